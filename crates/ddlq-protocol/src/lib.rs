@@ -1,0 +1,30 @@
+//! The formats of ClickHouse's `ON CLUSTER` queue, as conversions between bytes and types. No I/O.
+//!
+//! ```
+//! use ddlq_protocol::{Entry, Statement};
+//!
+//! let znode = b"version: 1\nquery: DROP TABLE t ON CLUSTER main\nhosts: ['ch%2D1:9000']\ninitiator: \n";
+//! let entry = Entry::parse(znode)?;
+//! assert_eq!(Statement::new(&entry.query_text()).cluster(), Some("main"));
+//! assert_eq!(entry.to_bytes(), znode);
+//! # Ok::<(), ddlq_protocol::EntryError>(())
+//! ```
+
+mod cluster;
+pub mod codes;
+mod entry;
+pub mod escape;
+mod host;
+pub mod lexer;
+pub mod mask;
+mod paths;
+pub mod settings;
+mod statement;
+mod status;
+
+pub use cluster::{Cluster, Replica, Shard, Topology};
+pub use entry::{Entry, EntryError, Tracing};
+pub use host::{HostId, HostIdError};
+pub use paths::{ENTRY_PREFIX, QueuePaths, entry_number};
+pub use statement::{Kind, ObjectName, OnCluster, Statement};
+pub use status::{Outcome, OutcomeError};

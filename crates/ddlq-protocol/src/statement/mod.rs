@@ -1,0 +1,263 @@
+//! What can be told of a DDL statement from its tokens, whether or not it parses.
+
+mod names;
+
+use std::ops::Range;
+
+use crate::lexer::{self, Token, TokenKind};
+pub use names::ObjectName;
+
+/// A statement's family, under the names of ClickHouse's `query_kind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the variants are SQL's own words")]
+pub enum Kind {
+    /// Also ATTACH and REPLACE.
+    Create,
+    Alter,
+    /// Also DETACH and TRUNCATE.
+    Drop,
+    Undrop,
+    /// Also EXCHANGE.
+    Rename,
+    Optimize,
+    Delete,
+    Update,
+    KillQuery,
+    Grant,
+    Revoke,
+    Move,
+    Set,
+    System,
+    Backup,
+    Restore,
+}
+
+const KINDS: &[(Kind, &str, &[&str])] = &[
+    (Kind::Create, "Create", &["CREATE", "ATTACH", "REPLACE"]),
+    (Kind::Alter, "Alter", &["ALTER"]),
+    (Kind::Drop, "Drop", &["DROP", "DETACH", "TRUNCATE"]),
+    (Kind::Undrop, "Undrop", &["UNDROP"]),
+    (Kind::Rename, "Rename", &["RENAME", "EXCHANGE"]),
+    (Kind::Optimize, "Optimize", &["OPTIMIZE"]),
+    (Kind::Delete, "Delete", &["DELETE"]),
+    (Kind::Update, "Update", &["UPDATE"]),
+    (Kind::KillQuery, "KillQuery", &["KILL"]),
+    (Kind::Grant, "Grant", &["GRANT"]),
+    (Kind::Revoke, "Revoke", &["REVOKE"]),
+    (Kind::Move, "Move", &["MOVE"]),
+    (Kind::Set, "Set", &["SET"]),
+    (Kind::System, "System", &["SYSTEM"]),
+    (Kind::Backup, "Backup", &["BACKUP"]),
+    (Kind::Restore, "Restore", &["RESTORE"]),
+];
+
+impl Kind {
+    /// The name that ClickHouse's query log uses.
+    pub fn name(self) -> &'static str {
+        KINDS.iter().find(|(kind, ..)| *kind == self).map_or("", |(_, name, _)| name)
+    }
+}
+
+/// An `ON CLUSTER name` clause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OnCluster {
+    /// The unquoted name, macros unexpanded.
+    pub name: String,
+    /// Where the whole clause stands in the text.
+    pub span: Range<usize>,
+}
+
+/// A scanned statement.
+#[derive(Clone, Debug)]
+pub struct Statement<'a> {
+    sql: &'a str,
+    tokens: Vec<Token<'a>>,
+    /// The tokens outside brackets, with the outermost brackets themselves, less the ON CLUSTER clause.
+    outer: Vec<Token<'a>>,
+    on_cluster: Option<OnCluster>,
+}
+
+impl<'a> Statement<'a> {
+    /// Scans `sql`, which may be any text.
+    pub fn new(sql: &'a str) -> Self {
+        let tokens = lexer::significant(sql);
+        let mut depth = 0;
+        let is_outer = |token: &Token| {
+            let before = depth;
+            depth += token.nesting();
+            before.min(depth) <= 0
+        };
+        let outer = tokens.iter().copied().filter(is_outer).collect();
+        let mut statement = Self { sql, tokens, outer, on_cluster: None };
+        if let Some(at) = statement.find_clause() {
+            let clause: Vec<_> = statement.outer.drain(at..at + 3).collect();
+            statement.on_cluster = Some(OnCluster { name: clause[2].value(), span: clause[0].start..clause[2].end() });
+        }
+        statement
+    }
+
+    /// Its tokens, without white space and comments.
+    pub fn tokens(&self) -> &[Token<'a>] {
+        &self.tokens
+    }
+
+    /// Its tokens outside brackets and outside the ON CLUSTER clause. A bracketed part shows as its two brackets.
+    pub fn outer_tokens(&self) -> &[Token<'a>] {
+        &self.outer
+    }
+
+    /// Its family, if that is one that takes ON CLUSTER.
+    pub fn kind(&self) -> Option<Kind> {
+        let first = self.tokens.first()?;
+        KINDS.iter().find(|(.., verbs)| first.is_any(verbs)).map(|(kind, ..)| *kind)
+    }
+
+    /// Its ON CLUSTER clause.
+    pub fn on_cluster(&self) -> Option<&OnCluster> {
+        self.on_cluster.as_ref()
+    }
+
+    /// The name in its ON CLUSTER clause.
+    pub fn cluster(&self) -> Option<&str> {
+        self.on_cluster.as_ref().map(|clause| clause.name.as_str())
+    }
+
+    /// The text that one host runs.
+    pub fn without_on_cluster(&self) -> String {
+        let Some(clause) = &self.on_cluster else { return self.sql.to_owned() };
+        let (before, after) = (self.sql[..clause.span.start].trim_end_matches(' '), &self.sql[clause.span.end..]);
+        let gap = if after.is_empty() || after.starts_with(char::is_whitespace) { "" } else { " " };
+        format!("{before}{gap}{after}")
+    }
+
+    /// The word that says what it acts on, in capitals: `TABLE`, `DATABASE`, `VIEW`, `INDEX`, `USER`, `POLICY`…
+    pub fn object_type(&self) -> Option<String> {
+        self.outer.get(self.object_type_at()).map(|token| token.text.to_ascii_uppercase())
+    }
+
+    /// Whether these keywords stand in a row anywhere outside quotes.
+    pub fn has_words(&self, words: &[&str]) -> bool {
+        !words.is_empty() && self.tokens.windows(words.len()).any(|run| starts_with(run, words))
+    }
+
+    /// Why it may hold up the queue for long, if it is of a kind that often does.
+    pub fn blocking_risk(&self) -> Option<&'static str> {
+        let has = |words: &[&str]| self.has_words(words);
+        let is_table = self.object_type().as_deref() == Some("TABLE");
+        Some(match self.kind()? {
+            Kind::Optimize if has(&["FINAL"]) => "OPTIMIZE FINAL rewrites every part of the table",
+            Kind::Create if has(&["POPULATE"]) => "POPULATE copies all existing rows into the view",
+            Kind::Create if is_table && has(&["AS", "SELECT"]) && !has(&["EMPTY", "AS"]) => {
+                "CREATE TABLE AS SELECT copies all selected rows"
+            }
+            Kind::Alter if has(&["MODIFY", "TTL"]) || has(&["MATERIALIZE", "TTL"]) => {
+                "a TTL change can rewrite every part of the table"
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether one replica runs it for its whole shard, provided that its table is replicated.
+    pub fn runs_once_per_shard(&self) -> bool {
+        match (self.kind(), self.object_type().as_deref()) {
+            (Some(Kind::Optimize | Kind::Delete), _) | (Some(Kind::Create | Kind::Drop), Some("INDEX")) => true,
+            (Some(Kind::Drop), _) => self.tokens[0].is("TRUNCATE") && !self.tables().is_empty(),
+            (Some(Kind::Alter), Some("TABLE")) => {
+                let kinds: Vec<_> = self.alter_commands().into_iter().map(local_alter_kind).collect();
+                kinds.iter().any(|kind| kind.is_none() || *kind != kinds[0])
+            }
+            _ => false,
+        }
+    }
+
+    /// The commands of an ALTER TABLE, each without its parentheses.
+    pub fn alter_commands(&self) -> Vec<&[Token<'a>]> {
+        const VERBS: &[&str] = &[
+            "ADD", "ALTER", "APPLY", "ATTACH", "CLEAR", "COMMENT", "DELETE", "DETACH", "DROP", "FETCH", "FORGET",
+            "FREEZE", "MATERIALIZE", "MODIFY", "MOVE", "REMOVE", "RENAME", "REPLACE", "RESET", "UNFREEZE", "UNLOCK",
+            "UPDATE",
+        ];
+        let (Some(Kind::Alter), Some(table)) = (self.kind(), self.head_names().into_iter().next()) else {
+            return Vec::new();
+        };
+        let mut rest = &self.tokens[self.tokens.partition_point(|token| token.start < table.span.end)..];
+        if starts_with(rest, &["ON", "CLUSTER"]) {
+            rest = rest.get(3..).unwrap_or_default();
+        }
+        lexer::split_commas(rest)
+            .map(|command| match command.first() {
+                Some(first) if first.is("(") => &command[1..lexer::closing_bracket(command, 0)],
+                _ => command,
+            })
+            // What starts with no verb continues a list, as in `MODIFY SETTING a = 1, b = 2`.
+            .filter(|command| command.first().is_some_and(|verb| verb.is_any(VERBS)))
+            .collect()
+    }
+
+    fn object_type_at(&self) -> usize {
+        const MODIFIERS: &[&str] = &[
+            "OR", "REPLACE", "TEMPORARY", "MATERIALIZED", "LIVE", "WINDOW", "UNIQUE", "ROW", "MASKING", "EXTERNAL",
+            "UNBOUNDED",
+        ];
+        let mut at = 1 + self.outer.iter().skip(1).take_while(|token| token.is_any(MODIFIERS)).count();
+        // A view's security clauses may come before the word VIEW.
+        if self.outer.get(at).is_some_and(|token| token.is_any(&["DEFINER", "SQL"])) {
+            at = self.outer.iter().position(|token| token.is("VIEW")).unwrap_or(at);
+        }
+        at
+    }
+
+    fn find_clause(&self) -> Option<usize> {
+        let outer = &self.outer;
+        let is_grant = matches!(self.kind(), Some(Kind::Grant | Kind::Revoke));
+        let object_type = self.object_type();
+        let is_policy = object_type.as_deref() == Some("POLICY");
+        // In these statements `ON cluster` may name a table; the word after it tells.
+        let not_names: &[&str] = match () {
+            () if is_grant => &["TO", "FROM", "ON"],
+            () if is_policy => &["ON", "FOR", "USING", "TO", "AS", "IN", "FROM", "RENAME", "UPDATE"],
+            () => &[],
+        };
+        let first = match object_type.as_deref() {
+            Some("INDEX") => outer.iter().position(|token| token.is("ON"))? + 1,
+            _ => 1,
+        };
+        let end = outer.iter().position(|token| token.is("SELECT") && !is_grant && !is_policy);
+        let candidates = (first..end.unwrap_or(outer.len()).saturating_sub(2)).filter(|&at| {
+            let name = &outer[at + 2];
+            starts_with(&outer[at..], &["ON", "CLUSTER"])
+                && (name.is_name() || name.kind == TokenKind::String)
+                && name.closed
+                && !name.value().is_empty()
+                && (at == 1 || !name.is_any(not_names))
+                && !outer.get(at + 3).is_some_and(|next| next.is("."))
+        });
+        // ClickHouse writes the clause in capitals, so that spelling wins.
+        candidates.min_by_key(|&at| (outer[at].text, outer[at + 1].text) != ("ON", "CLUSTER"))
+    }
+}
+
+fn starts_with(tokens: &[Token], words: &[&str]) -> bool {
+    tokens.len() >= words.len() && tokens.iter().zip(words).all(|(token, word)| token.is(word))
+}
+
+/// Which of the commands that every replica must run for itself this is.
+fn local_alter_kind(command: &[Token]) -> Option<usize> {
+    const LOCAL: &[&[&str]] = &[
+        &["MODIFY", "SETTING"],
+        &["RESET", "SETTING"],
+        &["FREEZE", "PARTITION"],
+        &["FREEZE"],
+        &["UNFREEZE", "PARTITION"],
+        &["UNFREEZE"],
+        &["UNLOCK", "SNAPSHOT"],
+        &["COMMENT", "COLUMN"],
+        &["MODIFY", "COMMENT"],
+    ];
+    let to_storage = |pair: &[Token]| pair[0].is("TO") && pair[1].is_any(&["DISK", "VOLUME"]);
+    if starts_with(command, &["MOVE"]) && command.windows(2).any(to_storage) {
+        return Some(LOCAL.len());
+    }
+    LOCAL.iter().position(|words| starts_with(command, words))
+}

@@ -1,0 +1,99 @@
+use ddlq_protocol::Statement;
+
+/// `@` stands for the clause; after `|` come the kind and the tables.
+const FAMILIES: &str = "\
+CREATE DATABASE IF NOT EXISTS d UUID '1' @ ENGINE = Atomic|Create|
+ALTER DATABASE d @ (MODIFY COMMENT 'ON CLUSTER x')|Alter|
+CREATE OR REPLACE TABLE d.t @ (cluster String) ENGINE = Log|Create|d.t
+CREATE TABLE t @ AS `o ld`|Create|t,o ld
+CREATE TABLE t @ AS numbers(3)|Create|t
+ATTACH TABLE d.t FROM 'path' @ (a Int8)|Create|d.t
+CREATE MATERIALIZED VIEW v @ TO t (a Int8) AS SELECT 1 FROM d.a JOIN d.b ON cluster IN (1)|Create|v,t
+CREATE DEFINER = u SQL SECURITY DEFINER VIEW v @ AS SELECT 1|Create|v
+DROP TABLE IF EXISTS a, d.b @ SYNC|Drop|a,d.b
+DETACH DICTIONARY x @ PERMANENTLY|Drop|x
+TRUNCATE t @|Drop|t
+TRUNCATE ALL TABLES FROM d @|Drop|
+UNDROP TABLE d.t @|Undrop|d.t
+ALTER TABLE t @ (REPLACE PARTITION 1 FROM s), (MOVE PARTITION 2 TO TABLE d.u)|Alter|t,s,d.u
+RENAME TABLE a TO b, d.c TO e @|Rename|a,b,d.c,e
+EXCHANGE TABLES a AND b @|Rename|a,b
+OPTIMIZE TABLE t @ FINAL|Optimize|t
+DELETE FROM d.t @ WHERE a|Delete|d.t
+UPDATE t @ SET a = 1 WHERE 1|Update|t
+CREATE INDEX i ON cluster @ a TYPE minmax|Create|cluster
+DROP INDEX i ON cluster @|Drop|cluster
+KILL MUTATION @ WHERE 1 SYNC|KillQuery|
+CREATE FUNCTION f @ AS x -> x|Create|
+DROP NAMED COLLECTION n @|Drop|
+ALTER USER u @ RENAME TO v|Alter|
+CREATE SETTINGS PROFILE p @ SETTINGS a = 1|Create|
+MOVE ROLE r TO memory @|Move|
+SET DEFAULT ROLE r TO u @|Set|
+CREATE ROW POLICY p ON cluster.t, q ON u @ FOR SELECT USING 1|Create|cluster.t,u
+CREATE ROW POLICY p @ ON cluster USING 1|Create|cluster
+GRANT @ SELECT ON cluster TO u|Grant|cluster
+GRANT SELECT(a, b) ON cluster.* TO u @|Grant|cluster.*
+GRANT @ NAMED COLLECTION ON n TO u|Grant|
+REVOKE @ GRANT OPTION FOR SELECT ON * FROM u|Revoke|*
+SYSTEM STOP MERGES @ t|System|t
+SYSTEM FLUSH LOGS @ query_log|System|
+SYSTEM CLEAR QUERY CACHE TAG 'x' @|System|
+BACKUP TABLE t @ TO Disk('b', '1.zip')|Backup|t
+RESTORE ALL @ FROM Disk('b', '1.zip')|Restore|";
+
+#[test]
+fn every_family_gives_its_cluster_kind_and_tables() {
+    let clauses = [("ON CLUSTER main", "main"), ("on cluster `eu-\\`w`", "eu-`w"), ("On /**/ Cluster '{c}'", "{c}")];
+    for line in FAMILIES.lines() {
+        let [template, kind, tables] = line.split('|').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        for (clause, name) in clauses {
+            let sql = template.replace('@', clause);
+            let statement = Statement::new(&sql);
+            assert_eq!(statement.cluster(), Some(name), "{sql}");
+            assert_eq!(statement.kind().unwrap().name(), kind, "{sql}");
+            let found: Vec<_> = statement.tables().iter().map(ToString::to_string).collect();
+            assert_eq!(found.join(","), tables, "{sql}");
+            assert_eq!(statement.without_on_cluster(), template.replace(" @", ""));
+        }
+        assert_eq!(Statement::new(&template.replace(" @", "")).cluster(), None, "{template}");
+    }
+}
+
+#[test]
+fn look_alikes_are_no_clause() {
+    for sql in ["DROP TABLE t -- ON CLUSTER c", "DROP TABLE t ON CLUSTER a.b", "DROP TABLE t ON CLUSTER ''", "ON"] {
+        assert_eq!(Statement::new(sql).cluster(), None, "{sql}");
+    }
+}
+
+#[test]
+fn once_per_shard_follows_clickhouse() {
+    for (sql, once) in [
+        ("ALTER TABLE t ON CLUSTER c ADD COLUMN a Int8", true),
+        ("ALTER TABLE t ON CLUSTER c MODIFY SETTING a = 1, b = 2", false),
+        ("ALTER TABLE t ON CLUSTER c (MODIFY SETTING a = 1), (RESET SETTING b)", true),
+        ("ALTER TABLE t ON CLUSTER c (COMMENT COLUMN a 'x'), (COMMENT COLUMN b 'y')", false),
+        ("ALTER TABLE t ON CLUSTER c MOVE PARTITION 1 TO DISK 'cold'", false),
+        ("ALTER TABLE t ON CLUSTER c MOVE PARTITION 1 TO TABLE u", true),
+        ("TRUNCATE TABLE t ON CLUSTER c", true),
+        ("TRUNCATE DATABASE d ON CLUSTER c", false),
+        ("DROP INDEX i ON t ON CLUSTER c", true),
+        ("DROP TABLE t ON CLUSTER c", false),
+        ("ALTER USER u ON CLUSTER c DEFAULT ROLE r", false),
+    ] {
+        assert_eq!(Statement::new(sql).runs_once_per_shard(), once, "{sql}");
+    }
+}
+
+#[test]
+fn unqualified_names_in_queries_are_found() {
+    for (query, names) in [
+        ("SELECT a, b FROM t, d.u, w JOIN x USING (a) ORDER BY a, b", "t,w,x"),
+        ("WITH r AS (SELECT 1) SELECT extract(DAY FROM day) FROM r ARRAY JOIN tags, more", ""),
+        ("SELECT dictGet('geo', 'a', 1) FROM numbers(3) WHERE a IN ids", "geo,ids"),
+    ] {
+        let sql = format!("CREATE VIEW d.v ON CLUSTER c AS {query}");
+        assert_eq!(Statement::new(&sql).other_unqualified_tables().join(","), names, "{query}");
+    }
+}

@@ -1,0 +1,34 @@
+//! What can go wrong with a queue.
+
+use ddlq_store::StoreError;
+
+/// The result of a queue operation.
+pub type Result<T, E = QueueError> = std::result::Result<T, E>;
+
+/// A failed queue operation. A bad znode is not one: it shows in what is read.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum QueueError {
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// There is no queue at the configured path.
+    #[error("no DDL queue at {path} in {store}; {}", next_step(.candidates))]
+    NoQueue {
+        /// Where it was expected.
+        path: String,
+        /// The store's description.
+        store: String,
+        /// Queues that a bounded search found.
+        candidates: Vec<String>,
+    },
+}
+
+fn next_step(candidates: &[String]) -> String {
+    match candidates {
+        [] => "a search found none elsewhere, so check --queue-path and the chroot against <distributed_ddl><path> and \
+               <zookeeper><root> in ClickHouse's config"
+            .into(),
+        found => format!("try --queue-path {}", found.join(" or --queue-path ")),
+    }
+}

@@ -1,0 +1,19 @@
+//! ClickHouse's `ON CLUSTER` queue as types, read in batches from any [`ddlq_store::Store`].
+//!
+//! Reading goes in stages, each dearer than the last, so that a caller can narrow its interest between them:
+//! [`Queue::entry_names`], [`Queue::submissions`], [`Queue::progress`] and [`Queue::load_marks`].
+
+mod cache;
+mod dump;
+mod error;
+mod model;
+mod queue;
+mod read;
+mod search;
+
+pub use cache::CacheOptions;
+pub use dump::Dump;
+pub use error::{QueueError, Result};
+pub use model::{EntryState, Host, HostProgress, Mark, Status, Submission};
+pub use queue::{Queue, Secrets};
+pub use read::{Located, batches};

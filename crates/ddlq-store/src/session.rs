@@ -1,0 +1,237 @@
+//! The traits that every store implements.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Meter, Result, StoreError, path};
+
+/// The most data that one znode may hold: ZooKeeper's default `jute.maxbuffer`, less room for the request.
+pub(crate) const MAX_DATA_BYTES: usize = 1_000_000;
+
+/// A source of sessions.
+#[async_trait]
+pub trait Store: Debug + Send + Sync {
+    /// The current session. A new one is opened if there is none or the last has ended.
+    async fn session(&self) -> Result<Arc<dyn Session>>;
+
+    /// What this is, for messages. It holds no secrets.
+    fn describe(&self) -> String;
+
+    /// For a store that no longer changes, the time it shows, in milliseconds since 1970.
+    fn frozen_at(&self) -> Option<i64> {
+        None
+    }
+
+    /// Ends the current session, if any, so that its ephemeral nodes go at once.
+    async fn close(&self);
+}
+
+/// One connection. Once it has [`ended`](Self::ended), every call fails with [`StoreError::SessionLost`]; its
+/// ephemeral nodes may linger until the server times it out. A write cut short fails with
+/// [`StoreError::OutcomeUnknown`].
+#[async_trait]
+pub trait Session: Debug + Send + Sync {
+    /// The id that its ephemeral nodes show as their owner.
+    fn id(&self) -> i64;
+
+    /// Cancelled when the session ends. Cancelling it does not end the session.
+    fn ended(&self) -> CancellationToken;
+
+    /// Whether [`multi`](Self::multi) may hold creates. Older Keepers do not take them from this client.
+    fn can_create_in_multi(&self) -> bool;
+
+    /// Reads nodes. There is one item for each path, and each fails or succeeds by itself.
+    async fn get_many(&self, paths: &[String], expect: Expect, meter: &Meter) -> Result<Vec<Result<Node>>>;
+
+    /// Lists children, in no order. There is one item for each path, and each fails or succeeds by itself.
+    async fn list_many(&self, paths: &[String], expect: Expect, meter: &Meter) -> Result<Vec<Result<Vec<String>>>>;
+
+    /// A hint that fires when the children of `path` next change, or the session ends. Set it, then read.
+    async fn watch_children(&self, path: &str) -> Result<Watch>;
+
+    /// Creates a node and returns its name, which for a sequential node ends in its number.
+    async fn create(&self, path: &str, data: &[u8], mode: CreateMode) -> Result<String>;
+
+    /// Replaces a node's data, if its version is `version`.
+    async fn set(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<()>;
+
+    /// Deletes a childless node.
+    async fn delete(&self, path: &str) -> Result<()>;
+
+    /// Applies all of `operations` or none, and returns the names of the nodes created.
+    async fn multi(&self, operations: &[WriteOp]) -> Result<Vec<String>>;
+
+    /// Waits until this session's server has every write committed so far.
+    async fn sync(&self) -> Result<()>;
+}
+
+impl dyn Session + '_ {
+    /// Reads one node, if it exists.
+    pub async fn get(&self, path: &str) -> Result<Option<Node>> {
+        optional(self.get_many(&[path.to_owned()], Expect::MaybeMissing, &Meter::default()).await?.remove(0))
+    }
+
+    /// Lists one node's children in name order, if it exists.
+    pub async fn list(&self, path: &str) -> Result<Option<Vec<String>>> {
+        let listing = self.list_many(&[path.to_owned()], Expect::MaybeMissing, &Meter::default()).await?.remove(0);
+        Ok(optional(listing)?.map(|mut names| {
+            names.sort_unstable();
+            names
+        }))
+    }
+
+    /// Creates a persistent node unless it exists. True if this call made it.
+    pub async fn create_if_missing(&self, path: &str, data: &[u8]) -> Result<bool> {
+        match self.create(path, data, CreateMode::Persistent).await {
+            Ok(_) => Ok(true),
+            Err(StoreError::NodeExists(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates `path` and its ancestors as empty nodes, where they are missing.
+    pub async fn create_path(&self, path: &str) -> Result<()> {
+        let mut missing = Vec::new();
+        let mut next = path;
+        while let Some((parent, _)) = path::split(next)
+            && self.get(next).await?.is_none()
+        {
+            missing.push(next);
+            next = parent;
+        }
+        for path in missing.into_iter().rev() {
+            self.create_if_missing(path, b"").await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes a childless node if it exists.
+    pub async fn delete_if_present(&self, path: &str) -> Result<()> {
+        optional(self.delete(path).await).map(drop)
+    }
+
+    /// Deletes everything under `root`, but not `root`. Others may be doing the same.
+    pub async fn delete_children(&self, root: &str) -> Result<()> {
+        for name in self.list(root).await?.unwrap_or_default() {
+            let child = path::join(root, &name);
+            match self.delete_if_present(&child).await {
+                Err(StoreError::NotEmpty(_)) => {
+                    Box::pin(self.delete_children(&child)).await?;
+                    self.delete_if_present(&child).await?;
+                }
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(StoreError::NoNode(_)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+pub(crate) fn check_write(path: &str, data: &[u8]) -> Result<()> {
+    path::validate(path)?;
+    if data.len() > MAX_DATA_BYTES {
+        return Err(StoreError::invalid(path, format!("{} bytes exceed the limit of {MAX_DATA_BYTES}", data.len())));
+    }
+    Ok(())
+}
+
+/// Whether the nodes of a batch are likely to exist. One missing node spoils a whole multi-read on Keeper.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// They were just listed. A missing one is still reported rightly, only more slowly.
+    Present,
+    /// Missing ones are routine.
+    MaybeMissing,
+}
+
+/// A znode's data and metadata.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    /// Its data.
+    pub data: Bytes,
+    /// Its metadata.
+    pub stat: Stat,
+}
+
+/// ZooKeeper's metadata of a node. Times are milliseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stat {
+    /// The transaction that created it.
+    pub czxid: i64,
+    /// The transaction that last set its data.
+    pub mzxid: i64,
+    /// The transaction that last changed its children.
+    pub pzxid: i64,
+    /// When it was created.
+    pub ctime: i64,
+    /// When its data was last set.
+    pub mtime: i64,
+    /// How often its data was set.
+    pub version: i32,
+    /// How often its children changed.
+    pub cversion: i32,
+    /// How often its ACL was set.
+    pub aversion: i32,
+    /// The session that owns it, or 0 if it is persistent.
+    pub ephemeral_owner: i64,
+    /// The size of its data.
+    pub data_length: i32,
+    /// The number of its children.
+    pub num_children: i32,
+}
+
+/// How long a new node lives and how it is named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CreateMode {
+    /// Until it is deleted.
+    Persistent,
+    /// Until its session ends.
+    Ephemeral,
+    /// Persistent, with a ten-digit number appended to its name.
+    Sequential,
+}
+
+/// One step of [`Session::multi`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WriteOp {
+    /// Fails unless the node at this path exists, with this version if one is given.
+    Check(String, Option<i32>),
+    /// Creates a node with this data.
+    Create(String, Vec<u8>, CreateMode),
+    /// Deletes a childless node.
+    Delete(String),
+}
+
+impl WriteOp {
+    pub(crate) fn path(&self) -> &str {
+        let (Self::Check(path, _) | Self::Create(path, ..) | Self::Delete(path)) = self;
+        path
+    }
+}
+
+/// A one-shot hint to read again. It may fire for no reason, and may be dropped at any time.
+#[derive(Clone, Debug)]
+pub struct Watch(CancellationToken);
+
+impl Watch {
+    /// A watch that fires when `token` is cancelled.
+    pub fn new(token: CancellationToken) -> Self {
+        Self(token)
+    }
+
+    /// Waits until it has fired.
+    pub async fn fired(&self) {
+        self.0.cancelled().await;
+    }
+}

@@ -1,0 +1,75 @@
+//! Snapshots: znodes as one JSON object per line, in the columns of ClickHouse's `system.zookeeper`.
+
+mod read;
+mod time;
+mod write;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono_tz::Tz;
+
+use crate::{MemoryStore, Result, Session, Store};
+pub use read::SnapshotError;
+pub use time::parse_time;
+pub use write::write;
+
+/// The format version that this release writes, and the newest that it reads.
+const FORMAT_VERSION: u64 = 1;
+
+/// The first line of a snapshot that ddlq wrote.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// When it was taken, in milliseconds since 1970.
+    pub taken_at: i64,
+    /// The queue's root.
+    pub queue_path: String,
+    /// The registry's root.
+    pub replicas_path: String,
+    /// Whether secrets were replaced.
+    pub masked: bool,
+}
+
+/// A snapshot, loaded into memory and read-only.
+#[derive(Debug)]
+pub struct SnapshotStore {
+    name: String,
+    nodes: MemoryStore,
+    header: Option<Header>,
+    newest_mtime: i64,
+    warnings: Vec<String>,
+}
+
+impl SnapshotStore {
+    /// Loads a snapshot. `name` is for messages, and `zone` for times that name none.
+    pub fn read(name: &str, input: impl std::io::Read, zone: Tz) -> Result<Self, SnapshotError> {
+        read::read(name, input, zone)
+    }
+
+    /// Its header. ClickHouse's own export has none.
+    pub fn header(&self) -> Option<&Header> {
+        self.header.as_ref()
+    }
+
+    /// What it lacks, for the user to be told.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+#[async_trait]
+impl Store for SnapshotStore {
+    async fn session(&self) -> Result<Arc<dyn Session>> {
+        self.nodes.session().await
+    }
+
+    fn describe(&self) -> String {
+        format!("snapshot {}", self.name)
+    }
+
+    fn frozen_at(&self) -> Option<i64> {
+        Some(self.header.as_ref().map_or(self.newest_mtime, |header| header.taken_at))
+    }
+
+    async fn close(&self) {}
+}

@@ -1,0 +1,179 @@
+//! Reading a snapshot.
+
+use std::borrow::Cow;
+use std::io::{BufRead, BufReader, Read};
+
+use base64::Engine;
+use chrono_tz::Tz;
+use serde_json::{Map, Value};
+
+use super::{FORMAT_VERSION, Header, SnapshotStore, parse_time};
+use crate::memory::tree::Tree;
+use crate::{MemoryStore, Node, Stat, path};
+
+/// A znode holds about 1 MB, and JSON can spell a byte in six.
+const MAX_LINE_BYTES: u64 = 16 << 20;
+const MAX_DEPTH: usize = 256;
+const HOW_TO_MAKE_ONE: &str = "make one with `ddlq dump`, or export system.zookeeper with FORMAT JSONEachRow";
+
+/// Why a snapshot cannot be loaded, and what to do. It never quotes a znode's value.
+#[derive(Debug, thiserror::Error)]
+#[error("snapshot {name}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+pub struct SnapshotError {
+    name: String,
+    line: Option<usize>,
+    problem: String,
+}
+
+#[derive(Default)]
+struct Loaded {
+    tree: Tree,
+    header: Option<Header>,
+    promised_rows: Option<i64>,
+    rows: i64,
+    lacks_stats: bool,
+    newest_mtime: i64,
+}
+
+pub(super) fn read(name: &str, input: impl Read, zone: Tz) -> Result<SnapshotStore, SnapshotError> {
+    let fail = |line, problem| SnapshotError { name: name.to_owned(), line, problem };
+    // A BOM picks the encoding: PowerShell's `>` writes UTF-16.
+    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut input = BufReader::new(decoded);
+    let mut loaded = Loaded::default();
+    let mut line = Vec::new();
+    for number in 1.. {
+        line.clear();
+        let length = (&mut input).take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+        match length.map_err(|error| fail(None, format!("cannot be read: {error}")))? as u64 {
+            0 => break,
+            MAX_LINE_BYTES => return Err(fail(Some(number), format!("longer than 16 MiB; {HOW_TO_MAKE_ONE}"))),
+            // ClickHouse exports a value that is not UTF-8 as it is.
+            _ => loaded.add(&String::from_utf8_lossy(&line), zone).map_err(|problem| fail(Some(number), problem))?,
+        }
+    }
+    let Loaded { tree, header, promised_rows, rows, lacks_stats, newest_mtime } = loaded;
+    if let Some(promised) = promised_rows.filter(|&promised| promised > rows) {
+        return Err(fail(None, format!("truncated: it has {rows} of its {promised} rows; copy or dump it again")));
+    }
+    if rows == 0 {
+        return Err(fail(None, format!("has no znodes; {HOW_TO_MAKE_ONE}")));
+    }
+    let mut warnings = Vec::new();
+    if lacks_stats {
+        warnings.push(format!(
+            "snapshot {name} has rows without ctime, so their times read 1970; name the stat columns in the export, \
+             since SELECT * leaves them out"
+        ));
+    }
+    if let Some(first) = tree.incomplete().min().filter(|_| promised_rows.is_none()) {
+        warnings.push(format!(
+            "snapshot {name} lacks children of {first}, so hosts may wrongly look unfinished; it was cut short, taken \
+             while the queue changed, or exported without every level"
+        ));
+    }
+    Ok(SnapshotStore { name: name.to_owned(), nodes: MemoryStore::read_only(tree), header, newest_mtime, warnings })
+}
+
+impl Loaded {
+    fn add(&mut self, line: &str, zone: Tz) -> Result<(), String> {
+        // Joined files have a BOM in the middle, and old DOS tools end a file with Ctrl-Z.
+        let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}' || c == '\u{1A}');
+        if line.is_empty() {
+            return Ok(());
+        }
+        let fields = match serde_json::from_str(line) {
+            Ok(Value::Object(fields)) => Fields(fields, zone),
+            Err(error) if error.is_eof() && line.len() > 1 => {
+                return Err("truncated in the middle of a row; copy or dump it again".into());
+            }
+            _ => return Err(format!("not one JSON object; {HOW_TO_MAKE_ONE}")),
+        };
+        if fields.0.contains_key("ddlq_snapshot") { self.add_header(&fields) } else { self.add_row(&fields) }
+    }
+
+    fn add_header(&mut self, fields: &Fields) -> Result<(), String> {
+        let version: u64 = fields.number("ddlq_snapshot")?;
+        if version > FORMAT_VERSION {
+            return Err(format!("written in snapshot format {version}, which needs a newer ddlq; upgrade to read it"));
+        }
+        if self.header.is_some() {
+            return Err("a second header; keep each dump in a file of its own".into());
+        }
+        self.promised_rows = fields.text("rows").map(|_| fields.number("rows")).transpose()?;
+        fields.required("taken_at")?;
+        self.header = Some(Header {
+            taken_at: fields.time("taken_at")?,
+            queue_path: fields.required("queue_path")?.into(),
+            replicas_path: fields.required("replicas_path")?.into(),
+            masked: fields.text("masked").is_none_or(|masked| masked != "false"),
+        });
+        Ok(())
+    }
+
+    fn add_row(&mut self, fields: &Fields) -> Result<(), String> {
+        let full_path = path::join(&path::normalize(&fields.required("path")?), &fields.required("name")?);
+        if path::validate(&full_path).is_err() || full_path.matches('/').count() > MAX_DEPTH {
+            return Err("`path` and `name` do not make a valid znode path; correct or remove the line".into());
+        }
+        let data = match fields.text("value_base64") {
+            Some(encoded) => base64::engine::general_purpose::STANDARD
+                .decode(encoded.as_bytes())
+                .map_err(|_| "`value_base64` is not base64; copy or dump it again")?,
+            None if fields.0.get("value") == Some(&Value::Null) => Vec::new(),
+            None => fields.required("value")?.into_owned().into_bytes(),
+        };
+        let stat = Stat {
+            czxid: fields.number("czxid")?,
+            mzxid: fields.number("mzxid")?,
+            pzxid: fields.number("pzxid")?,
+            ctime: fields.time("ctime")?,
+            mtime: fields.time("mtime")?,
+            version: fields.number("version")?,
+            cversion: fields.number("cversion")?,
+            aversion: fields.number("aversion")?,
+            ephemeral_owner: fields.number("ephemeralOwner")?,
+            data_length: if fields.text("dataLength").is_some() { fields.number("dataLength")? } else { data.len() as i32 },
+            num_children: fields.number("numChildren")?,
+        };
+        self.rows += 1;
+        self.lacks_stats |= fields.text("ctime").is_none();
+        self.newest_mtime = self.newest_mtime.max(stat.mtime).max(stat.ctime);
+        self.tree.restore(&full_path, Node { data: data.into(), stat });
+        Ok(())
+    }
+}
+
+struct Fields(Map<String, Value>, Tz);
+
+impl Fields {
+    /// Quoted and bare values read alike, and the key's letter case does not matter.
+    fn text(&self, key: &str) -> Option<Cow<'_, str>> {
+        let any_case = || self.0.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
+        match self.0.get(key).or_else(any_case)? {
+            Value::Null => None,
+            Value::String(text) => Some(text.into()),
+            other => Some(other.to_string().into()),
+        }
+    }
+
+    fn required(&self, key: &str) -> Result<Cow<'_, str>, String> {
+        self.text(key).ok_or_else(|| format!("no `{key}` field; {HOW_TO_MAKE_ONE}"))
+    }
+
+    fn number<N: std::str::FromStr + Default>(&self, key: &str) -> Result<N, String> {
+        let Some(text) = self.text(key) else { return Ok(N::default()) };
+        let digits = text.trim().trim_end_matches(".0");
+        digits.parse().map_err(|_| format!("`{key}` is {}, which is no whole number in range; correct it", shown(&text)))
+    }
+
+    fn time(&self, key: &str) -> Result<i64, String> {
+        let Some(text) = self.text(key) else { return Ok(0) };
+        parse_time(&text, self.1)
+            .ok_or_else(|| format!("`{key}` is {}; write times as YYYY-MM-DD hh:mm:ss or in ISO 8601", shown(&text)))
+    }
+}
+
+fn shown(text: &str) -> String {
+    format!("{:?}", text.chars().take(40).collect::<String>())
+}

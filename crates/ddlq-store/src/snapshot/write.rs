@@ -1,0 +1,87 @@
+//! Writing a snapshot.
+
+use std::io::{self, Write};
+
+use base64::Engine;
+use chrono::{DateTime, SecondsFormat};
+use serde::Serialize;
+
+use super::{FORMAT_VERSION, Header};
+use crate::{Node, path};
+
+#[derive(Serialize)]
+struct HeaderLine<'a> {
+    ddlq_snapshot: u64,
+    taken_at: String,
+    queue_path: &'a str,
+    replicas_path: &'a str,
+    masked: bool,
+    /// Lets a reader notice a cut-off file.
+    rows: usize,
+}
+
+/// 64-bit numbers are strings, as in ClickHouse's export, since tools such as jq would round them.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<&'a str>,
+    #[serde(rename = "value_base64", skip_serializing_if = "Option::is_none")]
+    value_base64: Option<String>,
+    czxid: String,
+    mzxid: String,
+    ctime: String,
+    mtime: String,
+    version: i32,
+    cversion: i32,
+    aversion: i32,
+    ephemeral_owner: String,
+    data_length: i32,
+    num_children: i32,
+    pzxid: String,
+    path: &'a str,
+}
+
+/// Writes `header` and then `nodes`, each with its full path.
+pub fn write(mut out: impl Write, header: &Header, nodes: &[(String, Node)]) -> io::Result<()> {
+    let rows = || nodes.iter().filter_map(|(full_path, node)| Some((path::split(full_path)?, node)));
+    let Header { queue_path, replicas_path, masked, .. } = header;
+    let (ddlq_snapshot, taken_at) = (FORMAT_VERSION, time(header.taken_at));
+    line(&mut out, &HeaderLine { ddlq_snapshot, taken_at, queue_path, replicas_path, masked: *masked, rows: rows().count() })?;
+    for ((path, name), Node { data, stat }) in rows() {
+        let value = str::from_utf8(data).ok();
+        let row = Row {
+            name,
+            value,
+            value_base64: value.is_none().then(|| base64::engine::general_purpose::STANDARD.encode(data)),
+            czxid: stat.czxid.to_string(),
+            mzxid: stat.mzxid.to_string(),
+            ctime: time(stat.ctime),
+            mtime: time(stat.mtime),
+            version: stat.version,
+            cversion: stat.cversion,
+            aversion: stat.aversion,
+            ephemeral_owner: stat.ephemeral_owner.to_string(),
+            data_length: stat.data_length,
+            num_children: stat.num_children,
+            pzxid: stat.pzxid.to_string(),
+            path,
+        };
+        line(&mut out, &row)?;
+    }
+    out.flush()
+}
+
+fn line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    let mut json = serde_json::to_string(value)?;
+    // JSON allows DEL and the C1 controls raw, but a terminal would act on them.
+    if json.contains(char::is_control) {
+        json = json.chars().map(|c| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() }).collect();
+    }
+    writeln!(out, "{json}")
+}
+
+fn time(milliseconds: i64) -> String {
+    DateTime::from_timestamp_millis(milliseconds).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
+}

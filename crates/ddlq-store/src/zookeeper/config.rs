@@ -1,0 +1,103 @@
+//! How to reach an ensemble.
+
+use std::fmt;
+use std::time::Duration;
+
+use base64::Engine;
+
+use crate::{Result, StoreError, path};
+
+/// The ACL of the nodes that a store creates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acl {
+    /// Anyone may do anything.
+    Open,
+    /// Only the creator's identity may, which is what ClickHouse does when it has one.
+    Creator,
+}
+
+/// TLS material, as PEM text.
+#[derive(Clone, Default)]
+pub struct Tls {
+    /// The authorities to trust. `None` means the system's.
+    pub ca: Option<String>,
+    /// A client certificate and its key.
+    pub identity: Option<(String, String)>,
+}
+
+/// The settings of a [`ZooKeeperStore`](super::ZooKeeperStore). Its `Debug` output holds no secrets.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ZooKeeperConfig {
+    /// `host:port` of each server.
+    pub hosts: Vec<String>,
+    /// The node that all paths are relative to. `/` means none.
+    pub chroot: String,
+    /// `user:password`, for digest authentication.
+    pub identity: Option<String>,
+    /// Encrypts the connection when set.
+    pub tls: Option<Tls>,
+    /// `None` follows ClickHouse: [`Acl::Creator`] with an identity, else [`Acl::Open`].
+    pub acl: Option<Acl>,
+    /// How long opening a session may take. 5 s by default.
+    pub connect_timeout: Duration,
+    /// How long one request may take before the session is given up. 10 s by default.
+    pub request_timeout: Duration,
+    /// How long the server keeps the ephemeral nodes of a silent client. 30 s by default.
+    pub session_timeout: Duration,
+    /// The most requests on the wire at once. A multi-read counts as up to 16. 64 by default.
+    pub max_in_flight: usize,
+}
+
+impl ZooKeeperConfig {
+    /// Reads `HOST[:PORT][,…][/chroot]`. The port defaults to 2181, and an IPv6 address needs brackets.
+    pub fn parse(address: &str) -> Result<Self> {
+        let (hosts, chroot) = address.trim().split_once('/').unwrap_or((address.trim(), ""));
+        let with_port = |host: &str| {
+            let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "2181"));
+            let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
+            let valid = !name.is_empty() && (is_name(name) || name.starts_with('[') && name.ends_with(']'));
+            Some(format!("{name}:{}", port.parse::<u16>().ok().filter(|&port| valid && port != 0)?))
+        };
+        // The text is not echoed, since people put `user:password@` in it.
+        let hosts = hosts.split(',').map(|host| with_port(host.trim())).collect::<Option<_>>().ok_or_else(|| {
+            let help = "write HOST:PORT[,HOST:PORT…][/chroot], with no scheme or user and with IPv6 in brackets";
+            StoreError::Unreachable(format!("the ZooKeeper address is not valid; {help}"))
+        })?;
+        Ok(Self {
+            hosts,
+            chroot: path::normalize(chroot),
+            identity: None,
+            tls: None,
+            acl: None,
+            connect_timeout: Duration::from_secs(5),
+            request_timeout: Duration::from_secs(10),
+            session_timeout: Duration::from_secs(30),
+            max_in_flight: 64,
+        })
+    }
+
+    pub(super) fn address(&self) -> String {
+        self.hosts.join(",") + self.chroot.trim_end_matches('/')
+    }
+}
+
+impl fmt::Debug for ZooKeeperConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ZooKeeperConfig").field("address", &self.address()).finish_non_exhaustive()
+    }
+}
+
+/// Picks rustls's crypto provider unless the program has. Two get linked in, and then rustls panics rather than choose.
+pub fn install_tls_provider() {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+}
+
+/// The certificate authorities that the system trusts, as PEM text.
+pub fn system_root_certificates() -> String {
+    let pem = |der: &[u8]| {
+        let body = base64::engine::general_purpose::STANDARD.encode(der);
+        format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
+    };
+    rustls_native_certs::load_native_certs().certs.iter().map(|certificate| pem(certificate)).collect()
+}
