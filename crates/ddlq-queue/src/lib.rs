@@ -9,6 +9,7 @@ mod error;
 mod model;
 mod queue;
 mod read;
+mod retention;
 mod search;
 
 pub use cache::CacheOptions;
@@ -17,3 +18,4 @@ pub use error::{QueueError, Result};
 pub use model::{EntryState, Host, HostProgress, Mark, Status, Submission};
 pub use queue::{Queue, Secrets};
 pub use read::{Located, batches};
+pub use retention::Retention;

@@ -49,7 +49,10 @@ pub(super) fn read(name: &str, input: impl Read, zone: Tz) -> Result<SnapshotSto
             0 => break,
             MAX_LINE_BYTES => return Err(fail(Some(number), format!("longer than 16 MiB; {HOW_TO_MAKE_ONE}"))),
             // ClickHouse exports a value that is not UTF-8 as it is.
-            _ => loaded.add(&String::from_utf8_lossy(&line), zone).map_err(|problem| fail(Some(number), problem))?,
+            _ => {
+                let text = String::from_utf8_lossy(&line);
+                text.split('\r').try_for_each(|row| loaded.add(row, zone)).map_err(|problem| fail(Some(number), problem))?;
+            }
         }
     }
     let Loaded { tree, header, promised_rows, rows, lacks_stats, newest_mtime } = loaded;

@@ -1,0 +1,97 @@
+//! Arrays and maps.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::ReturnFieldArgs;
+
+use super::Returns::{Computed, Int};
+use super::{Call, Function, Nulls, Outcome, Returns, list_of};
+use crate::Value;
+
+const SAME_TYPE: Returns = Computed(|arguments| Ok(arguments.arg_fields[0].data_type().clone()));
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    Function::new("length", 1..=1, Int, |call| match call.values[0] {
+        Value::List(items) => Ok(Value::Int(items.len() as i128)),
+        Value::Map(pairs) => Ok(Value::Int(pairs.len() as i128)),
+        _ => Ok(Value::Int(call.text(0)?.len() as i128)),
+    }),
+    Function::new("arrayElement", 2..=2, Computed(element_type), element),
+    Function::new("indexOf", 2..=2, Int, |call| {
+        let position = match call.values[0] {
+            Value::Map(pairs) => pairs.iter().position(|(key, _)| is_equal(key, call.values[1])),
+            _ => call.list(0)?.iter().position(|item| is_equal(item, call.values[1])),
+        };
+        Ok(Value::Int(position.map_or(0, |at| at as i128 + 1)))
+    }),
+    Function::new("arrayEnumerate", 1..=1, Computed(|_| Ok(list_of(DataType::Int64))), |call| {
+        Ok(Value::List((1..=call.list(0)?.len() as i128).map(Value::Int).collect()))
+    }),
+    Function::new("arraySlice", 2..=3, SAME_TYPE, |call| {
+        let items = call.list(0)?;
+        Ok(Value::List(items[super::text::part(call, items.len())?].to_vec()))
+    }),
+    Function::new("arrayDistinct", 1..=1, SAME_TYPE, |call| {
+        let mut seen = std::collections::HashSet::new();
+        Ok(Value::List(call.list(0)?.iter().filter(|item| **item != Value::Null && seen.insert(item.to_string())).cloned().collect()))
+    }),
+    Function::new("arraySum", 1..=1, Computed(sum_type), |call| {
+        let add = |sum: Value, item: &Value| match (sum, item) {
+            (Value::Int(sum), Value::Int(item)) => Ok(Value::Int(sum + item)),
+            (Value::Int(sum), Value::Bool(item)) => Ok(Value::Int(sum + i128::from(*item))),
+            (Value::Int(sum), Value::Float(item)) => Ok(Value::Float(sum as f64 + item)),
+            (Value::Float(sum), Value::Float(item)) => Ok(Value::Float(sum + item)),
+            (sum, Value::Null) => Ok(sum.into_owned()),
+            _ => Err("the array must hold numbers".to_owned()),
+        };
+        call.list(0)?.iter().try_fold(Value::Int(0), add)
+    }),
+    // Keeps the items of an array or map whose flag is set.
+    Function::new("\u{2063}keep", 2..=2, SAME_TYPE, |call| {
+        fn flagged<T: Clone>(items: &[T], flags: &[Value]) -> Vec<T> {
+            items.iter().zip(flags).filter(|(_, flag)| **flag == Value::Bool(true)).map(|(item, _)| item.clone()).collect()
+        }
+        Ok(match call.values[0] {
+            Value::Map(pairs) => Value::Map(flagged(pairs, call.list(1)?)),
+            _ => Value::List(flagged(call.list(0)?, call.list(1)?)),
+        })
+    }),
+    Function::new("assumeNotNull", 1..=1, SAME_TYPE, |call| match call.values[0] {
+        Value::Null => Ok(Value::default_of(call.result_type)),
+        value => Ok(value.clone()),
+    })
+    .nulls(Nulls::Absorb),
+];
+
+fn is_equal(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Int(a), Value::Float(b)) | (Value::Float(b), Value::Int(a)) => *a as f64 == *b,
+        (Value::Time(a, _), Value::Time(b, _)) => a == b,
+        _ => a == b,
+    }
+}
+
+fn element_type(arguments: &ReturnFieldArgs) -> Result<DataType, &'static str> {
+    match arguments.arg_fields[0].data_type() {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => Ok(item.data_type().clone()),
+        DataType::Map(entries, _) if let DataType::Struct(fields) = entries.data_type() => Ok(fields[1].data_type().clone()),
+        // A lambda's parameter has no type until the lambda is resolved.
+        DataType::Null => Ok(DataType::Null),
+        _ => Err("an array or a map"),
+    }
+}
+
+fn sum_type(arguments: &ReturnFieldArgs) -> Result<DataType, &'static str> {
+    Ok(if element_type(arguments)?.is_floating() { DataType::Float64 } else { DataType::Int64 })
+}
+
+/// A missing key or index gives the type's default.
+fn element<'a>(call: &Call<'a>) -> Outcome<'a> {
+    let found = match call.values[0] {
+        Value::Map(pairs) => pairs.iter().find(|(key, _)| is_equal(key, call.values[1])).map(|(_, value)| value),
+        _ => {
+            let (items, index) = (call.list(0)?, call.int(1)?);
+            usize::try_from(if index > 0 { index - 1 } else { items.len() as i64 + index }).ok().and_then(|at| items.get(at))
+        }
+    };
+    Ok(found.cloned().unwrap_or_else(|| Value::default_of(call.result_type)))
+}

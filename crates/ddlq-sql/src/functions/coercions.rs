@@ -1,0 +1,68 @@
+//! Conversions between numbers and conditions, which ClickHouse does not tell apart. They stand in the tree until the
+//! types are known, and then give way to a cast, a comparison or nothing.
+
+use std::sync::Arc;
+
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::{Result, plan_err};
+use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
+use datafusion::logical_expr::{
+    self, ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+
+/// Takes a number as a condition.
+pub(crate) const CONDITION: &str = "\u{2063}condition";
+/// Takes a condition or an integer of any width as an Int64, so that arithmetic on it neither wraps nor turns decimal.
+pub(crate) const NUMBER: &str = "\u{2063}number";
+
+pub(super) fn udfs() -> [ScalarUDF; 2] {
+    [CONDITION, NUMBER].map(|name| Coercion { name, signature: Signature::any(1, Volatility::Immutable) }.into())
+}
+
+pub(crate) fn as_number(expr: Expr) -> Expr {
+    let [_, number] = udfs();
+    number.call(vec![expr])
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Coercion {
+    name: &'static str,
+    signature: Signature,
+}
+
+impl ScalarUDFImpl for Coercion {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+        let is_plain = matches!(types[0], DataType::Boolean | DataType::Null);
+        match self.name {
+            CONDITION if is_plain || types[0].is_numeric() => Ok(DataType::Boolean),
+            CONDITION => plan_err!("a value of type {} is not a condition; compare it with something", crate::type_name(&types[0])),
+            _ if is_plain || types[0].is_integer() => Ok(DataType::Int64),
+            _ => Ok(types[0].clone()),
+        }
+    }
+
+    fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
+        let input = &arguments.arg_fields[0];
+        Ok(Arc::new(Field::new(self.name, self.return_type(&[input.data_type().clone()])?, input.is_nullable())))
+    }
+
+    fn simplify(&self, mut arguments: Vec<Expr>, context: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        let input = arguments.remove(0);
+        let from = context.get_data_type(&input)?;
+        let to = self.return_type(std::slice::from_ref(&from))?;
+        Ok(ExprSimplifyResult::Simplified(if from == to { input } else { logical_expr::cast(input, to) }))
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        Ok(cast(&call.args[0].to_array(call.number_rows)?, call.return_field.data_type())?.into())
+    }
+}

@@ -1,0 +1,158 @@
+//! Text. As in ClickHouse, positions count bytes unless the name ends in UTF8.
+
+use std::ops::Range;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use regex::Captures;
+
+use super::Returns::{Bool, Computed, Int, Text, Texts};
+use super::{Call, Function, Outcome, list_of};
+use crate::Value;
+
+/// The longest text that replacing and formatting may build.
+const MAX_TEXT_BYTES: usize = 64 << 20;
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    Function::new("toString", 1..=2, Text, |call| match call.values[0] {
+        Value::Time(_, decimals) => Ok(Value::Time(call.time(0)?, *decimals).to_string().into()),
+        value => Ok(plain(value).into()),
+    })
+    .zoned(),
+    Function::new("concat", 1..=1000, Text, |call| joined(call.values.iter().map(|value| plain(value)))),
+    Function::new("format", 1..=1000, Text, format),
+    Function::new("lower lcase", 1..=1, Text, |call| Ok(call.text(0)?.to_ascii_lowercase().into())),
+    Function::new("upper ucase", 1..=1, Text, |call| Ok(call.text(0)?.to_ascii_uppercase().into())),
+    Function::new("lowerUTF8", 1..=1, Text, |call| Ok(call.text(0)?.to_lowercase().into())),
+    Function::new("upperUTF8", 1..=1, Text, |call| Ok(call.text(0)?.to_uppercase().into())),
+    Function::new("substring substr mid", 2..=3, Text, |call| {
+        let bytes = call.text(0)?.as_bytes();
+        Ok(Value::Text(String::from_utf8_lossy(&bytes[part(call, bytes.len())?])))
+    }),
+    Function::new("substringUTF8", 2..=3, Text, |call| {
+        let chars: Vec<_> = call.text(0)?.chars().collect();
+        Ok(String::from_iter(&chars[part(call, chars.len())?]).into())
+    }),
+    Function::new("right", 2..=2, Text, |call| {
+        let (bytes, count) = (call.text(0)?.as_bytes(), call.int(1)?);
+        let some = bytes.len().min(count.unsigned_abs() as usize);
+        Ok(Value::Text(String::from_utf8_lossy(&bytes[if count < 0 { some } else { bytes.len() - some }..])))
+    }),
+    Function::new("position", 2..=3, Int, |call| {
+        let (text, needle, from) = (call.text(0)?, call.text(1)?, call.int_or(2, 1)?.max(1) as usize - 1);
+        let start = text.ceil_char_boundary(from);
+        Ok(Value::Int(text[start..].find(needle).filter(|_| from <= text.len()).map_or(0, |at| start + at + 1) as i128))
+    }),
+    Function::new("replaceAll replace", 3..=3, Text, |call| replace(call, usize::MAX)),
+    Function::new("replaceOne", 3..=3, Text, |call| replace(call, 1)),
+    Function::new("replaceRegexpAll", 3..=3, Text, |call| replace_matches(call, usize::MAX)),
+    Function::new("replaceRegexpOne", 3..=3, Text, |call| replace_matches(call, 1)),
+    Function::new("match", 2..=2, Bool, |call| Ok(Value::Bool(call.regex(1)?.is_match(call.text(0)?)))),
+    Function::new("extract", 2..=2, Text, |call| Ok(call.regex(1)?.captures(call.text(0)?).map_or("".into(), first_group))),
+    Function::new("extractAll", 2..=2, Texts, |call| Ok(Value::List(call.regex(1)?.captures_iter(call.text(0)?).map(first_group).collect()))),
+    Function::new("extractGroups", 2..=2, Texts, |call| Ok(call.regex(1)?.captures(call.text(0)?).map_or(Value::List(Vec::new()), groups))),
+    Function::new(
+        "extractAllGroups extractAllGroupsVertical",
+        2..=2,
+        Computed(|_| Ok(list_of(list_of(datafusion::arrow::datatypes::DataType::Utf8)))),
+        |call| Ok(Value::List(call.regex(1)?.captures_iter(call.text(0)?).map(groups).collect())),
+    ),
+    Function::new("splitByChar splitByString", 2..=2, Texts, |call| {
+        let (separator, text) = (call.text(0)?, call.text(1)?);
+        let parts = text.split(separator).filter(|part| !(separator.is_empty() && part.is_empty()));
+        Ok(Value::List(parts.map(Value::from).collect()))
+    }),
+    Function::new("arrayStringConcat", 1..=2, Text, |call| {
+        let separator = if call.has(1) { call.text(1)? } else { "" };
+        let items = call.list(0)?.iter().filter(|item| **item != Value::Null).enumerate();
+        joined(items.map(|(at, item)| if at == 0 { plain(item) } else { format!("{separator}{}", plain(item)) }))
+    }),
+    Function::new("decodeURLComponent", 1..=1, Text, |call| Ok(Value::Text(percent_decode_str(call.text(0)?).decode_utf8_lossy()))),
+    Function::new("encodeURLComponent", 1..=1, Text, |call| {
+        const ESCAPED: percent_encoding::AsciiSet = NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+        Ok(utf8_percent_encode(call.text(0)?, &ESCAPED).to_string().into())
+    }),
+    Function::new("errorCodeToName", 1..=1, Text, |call| {
+        Ok(i32::try_from(call.int(0)?).ok().and_then(ddlq_protocol::codes::name).unwrap_or("").into())
+    }),
+];
+
+/// A condition is a number to ClickHouse.
+fn plain(value: &Value) -> String {
+    if let Value::Bool(value) = value { u8::from(*value).to_string() } else { value.to_string() }
+}
+
+fn joined<'a>(parts: impl Iterator<Item = impl AsRef<str>>) -> Outcome<'a> {
+    let mut text = String::new();
+    for part in parts {
+        text.push_str(part.as_ref());
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(format!("the result is longer than the limit of {MAX_TEXT_BYTES} bytes"));
+        }
+    }
+    Ok(text.into())
+}
+
+/// The range that arguments 2 and 3 select. Negative ones count from the end.
+pub(super) fn part(call: &Call, length: usize) -> Result<Range<usize>, String> {
+    let (length, offset, count) = (length as i64, call.int(1)?, call.int_or(2, i64::MAX)?);
+    let start = if offset > 0 { offset - 1 } else { length + offset };
+    let end = if count < 0 { length + count } else { start.saturating_add(count) };
+    let start = start.clamp(0, length);
+    Ok(start as usize..end.clamp(start, length) as usize)
+}
+
+fn first_group(captures: Captures<'_>) -> Value<'_> {
+    captures.get(usize::from(captures.len() > 1)).map_or("", |group| group.as_str()).into()
+}
+
+fn groups(captures: Captures<'_>) -> Value<'_> {
+    Value::List(captures.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()).into()).collect())
+}
+
+fn replace<'a>(call: &Call<'a>, limit: usize) -> Outcome<'a> {
+    let (text, from, to) = (call.text(0)?, call.text(1)?, call.text(2)?);
+    let parts = text.splitn(if from.is_empty() { 1 } else { limit.saturating_add(1) }, from);
+    joined(parts.flat_map(|part| [to, part]).skip(1))
+}
+
+fn replace_matches<'a>(call: &Call<'a>, limit: usize) -> Outcome<'a> {
+    let (text, regex, replacement) = (call.text(0)?, call.regex(1)?, call.text(2)?);
+    // ClickHouse writes a group as \1, and the regex crate as ${1}.
+    let mut template = String::new();
+    let mut chars = replacement.chars().peekable();
+    while let Some(c) = chars.next() {
+        match (c, chars.next_if(|next| c == '\\' && (next.is_ascii_digit() || *next == '\\'))) {
+            (_, Some(digit @ '0'..='9')) => template.push_str(&format!("${{{digit}}}")),
+            ('$', _) => template.push_str("$$"),
+            _ => template.push(c),
+        }
+    }
+    let mut copied = 0;
+    let parts = regex.captures_iter(text).take(limit).map(Some).chain([None]).map(|captures| {
+        let Some(captures) = captures else { return text[copied..].to_owned() };
+        let whole = captures.get_match();
+        let mut part = text[std::mem::replace(&mut copied, whole.end())..whole.start()].to_owned();
+        captures.expand(&template, &mut part);
+        part
+    });
+    joined(parts)
+}
+
+fn format<'a>(call: &Call<'a>) -> Outcome<'a> {
+    let mut rest = call.text(0)?;
+    let (mut parts, mut next) = (Vec::new(), 0);
+    while let Some(at) = rest.find(['{', '}']) {
+        parts.push(Ok(&rest[..at]));
+        rest = &rest[at..];
+        if rest.starts_with("{{") || rest.starts_with("}}") {
+            parts.push(Ok(&rest[..1]));
+            rest = &rest[2..];
+            continue;
+        }
+        let (index, after) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).ok_or("a brace is not matched; double it")?;
+        let index = if index.is_empty() { Some(next) } else { index.parse().ok() };
+        parts.push(Err(index.and_then(|at: usize| call.values[1..].get(at)).ok_or("a placeholder has no argument")?));
+        (rest, next) = (after, next + 1);
+    }
+    joined(parts.into_iter().chain([Ok(rest)]).map(|part| part.map_or_else(|value| plain(value), String::from)))
+}

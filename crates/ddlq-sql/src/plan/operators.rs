@@ -1,0 +1,131 @@
+//! Operators on times, conditions and integers, with ClickHouse's meaning.
+
+use std::sync::Arc;
+
+use chrono_tz::Tz;
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use datafusion::common::{DFSchema, Result};
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, TypePlanner};
+use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, binary_expr, cast, lit};
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
+
+use crate::functions::{self, as_number};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sort {
+    Number,
+    Condition,
+    /// Whether it has whole seconds.
+    Time(bool),
+    Date,
+    Interval,
+    Other,
+}
+
+fn sort_of(expr: &Expr, schema: &DFSchema) -> Sort {
+    match expr.get_type(schema) {
+        Ok(DataType::Boolean) => Sort::Condition,
+        Ok(DataType::Timestamp(unit, _)) => Sort::Time(unit == TimeUnit::Second),
+        Ok(DataType::Date32) => Sort::Date,
+        Ok(DataType::Interval(_)) => Sort::Interval,
+        Ok(number) if number.is_numeric() => Sort::Number,
+        _ => Sort::Other,
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Operators {
+    zone: Tz,
+}
+
+impl Operators {
+    pub(crate) fn new(zone: Tz) -> Self {
+        Self { zone }
+    }
+
+    fn call<const N: usize>(&self, name: &str, arguments: [Expr; N]) -> Expr {
+        let function = functions::lookup(name).unwrap_or_else(|| unreachable!("{name} is one of our functions"));
+        functions::udf(function, self.zone).call(arguments.into())
+    }
+
+    fn arithmetic(&self, (left, left_sort): (Expr, Sort), op: Operator, (right, right_sort): (Expr, Sort)) -> Option<Expr> {
+        use Sort::{Condition, Date, Interval, Number, Time};
+        let is_step = matches!(op, Operator::Plus | Operator::Minus);
+        let apply = |left, right| binary_expr(left, op, right);
+        Some(match (left_sort, right_sort) {
+            (Number | Condition, Number | Condition) if op == Operator::Divide => {
+                apply(cast(left, DataType::Float64), cast(right, DataType::Float64))
+            }
+            (Number | Condition, Number | Condition) => apply(as_number(left), as_number(right)),
+            (Time(true), Time(true)) | (Date, Date) if op == Operator::Minus => {
+                apply(self.call("toInt64", [left]), self.call("toInt64", [right]))
+            }
+            (Time(_), Time(_)) if op == Operator::Minus => apply(self.call("toFloat64", [left]), self.call("toFloat64", [right])),
+            (Time(_), Number) if is_step => apply(left, self.call("toIntervalSecond", [right])),
+            (Date, Number) if is_step => apply(left, self.call("toIntervalDay", [right])),
+            (Number, Time(_) | Date) if op == Operator::Plus => return self.arithmetic((right, right_sort), op, (left, left_sort)),
+            (Date, Interval) if is_step && is_shorter_than_a_day(&right) => apply(self.call("toDateTime", [left]), right),
+            (Time(_), Number) => return self.arithmetic((self.call("toInt64", [left]), Number), op, (right, Number)),
+            _ => return None,
+        })
+    }
+
+    /// The left side of a comparison, as what the right side can be compared with.
+    fn comparable(&self, expr: Expr, own: Sort, other: Sort) -> Expr {
+        match (own, other) {
+            (Sort::Condition, Sort::Number) => as_number(expr),
+            (Sort::Number | Sort::Date, Sort::Time(_)) => self.call("toDateTime", [expr]),
+            (Sort::Number, Sort::Date) => self.call("toDate", [expr]),
+            _ => expr,
+        }
+    }
+}
+
+fn is_shorter_than_a_day(interval: &Expr) -> bool {
+    match interval {
+        Expr::ScalarFunction(call) => ["Second", "Minute", "Hour", "second"].iter().any(|unit| call.name().ends_with(unit)),
+        Expr::Literal(datafusion::common::ScalarValue::IntervalMonthDayNano(Some(interval)), _) => interval.nanoseconds != 0,
+        _ => false,
+    }
+}
+
+impl ExprPlanner for Operators {
+    fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+        use BinaryOperator::{Divide, Eq, Gt, GtEq, Lt, LtEq, Minus, Modulo, Multiply, NotEq, Plus};
+        let op = match raw.op {
+            Plus => Operator::Plus,
+            Minus => Operator::Minus,
+            Multiply => Operator::Multiply,
+            Divide => Operator::Divide,
+            Modulo => Operator::Modulo,
+            Eq | NotEq | Lt | LtEq | Gt | GtEq => {
+                let (left, right) = (sort_of(&raw.left, schema), sort_of(&raw.right, schema));
+                let (left, right) = (self.comparable(raw.left, left, right), self.comparable(raw.right, right, left));
+                return Ok(PlannerResult::Original(RawBinaryExpr { op: raw.op, left, right }));
+            }
+            _ => return Ok(PlannerResult::Original(raw)),
+        };
+        let [left, right] = [&raw.left, &raw.right].map(|side| (side.clone(), sort_of(side, schema)));
+        Ok(self.arithmetic(left, op, right).map_or(PlannerResult::Original(raw), PlannerResult::Planned))
+    }
+
+    fn plan_field_access(&self, raw: RawFieldAccessExpr, schema: &DFSchema) -> Result<PlannerResult<RawFieldAccessExpr>> {
+        let key = match (&raw.field_access, raw.expr.get_type(schema)) {
+            (GetFieldAccess::NamedStructField { name }, Ok(DataType::Map(..))) => lit(name.clone()),
+            (GetFieldAccess::ListIndex { key }, Ok(DataType::Map(..) | DataType::List(_))) => (**key).clone(),
+            _ => return Ok(PlannerResult::Original(raw)),
+        };
+        Ok(PlannerResult::Planned(self.call("arrayElement", [raw.expr, key])))
+    }
+}
+
+/// Gives `TIMESTAMP` the session's zone. Without one, Grafana's `cast('…Z' as timestamp)` would be taken for local time.
+#[derive(Debug)]
+pub(crate) struct ZonedTimestamps(pub(crate) Tz);
+
+impl TypePlanner for ZonedTimestamps {
+    fn plan_type_field(&self, sql_type: &ast::DataType) -> Result<Option<FieldRef>> {
+        let zoned = DataType::Timestamp(TimeUnit::Nanosecond, Some(self.0.name().into()));
+        Ok(matches!(sql_type, ast::DataType::Timestamp(None, _)).then(|| Arc::new(Field::new("", zoned, true))))
+    }
+}

@@ -1,0 +1,71 @@
+//! `path IN (subquery)` on `system.zookeeper`. DataFusion would make it a join and leave the scan without a path, so
+//! the subquery is run first and its values are put in its place.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Result, ScalarValue, exec_err};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{Expr, LogicalPlan, lit};
+use datafusion::physical_plan::execute_stream;
+use futures::TryStreamExt;
+
+const MAX_PATHS: usize = 100_000;
+
+pub(crate) async fn resolve_path_subqueries(mut plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
+    while let Some((test, subquery)) = innermost(&plan)? {
+        let mut batches = execute_stream(state.create_physical_plan(&subquery).await?, state.task_ctx())?;
+        let mut values = Vec::new();
+        while let Some(batch) = batches.try_next().await? {
+            for row in 0..batch.num_rows() {
+                values.push(lit(ScalarValue::try_from_array(batch.column(0), row)?));
+            }
+            if values.len() > MAX_PATHS {
+                return exec_err!("the subquery gives more than the limit of {MAX_PATHS} paths; narrow it");
+            }
+        }
+        let replacement = match &test {
+            Expr::InSubquery(_) if values.is_empty() => lit(false),
+            Expr::InSubquery(test) => test.expr.clone().in_list(values, false),
+            _ if values.len() > 1 => return exec_err!("a subquery used as one value gave {} rows; use IN", values.len()),
+            _ => values.pop().unwrap_or(lit(ScalarValue::Utf8(None))),
+        };
+        let substitute = |expr: Expr| Ok(if expr == test { Transformed::yes(replacement.clone()) } else { Transformed::no(expr) });
+        let in_filters = |node: LogicalPlan| match node {
+            LogicalPlan::Filter(_) => node.map_expressions(|expr| expr.transform_down(substitute)),
+            other => Ok(Transformed::no(other)),
+        };
+        plan = plan.transform_down_with_subqueries(in_filters).data()?;
+    }
+    Ok(plan)
+}
+
+/// A subquery that a condition on `path` depends on, and that holds no such subquery itself.
+fn innermost(plan: &LogicalPlan) -> Result<Option<(Expr, Arc<LogicalPlan>)>> {
+    let is_zookeeper = |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::TableScan(scan) if scan.table_name.table() == "zookeeper"));
+    let mut last = None;
+    // Parents are visited first, so the last one found has none inside it.
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::Filter(filter) = node
+            && filter.input.exists(is_zookeeper)?
+        {
+            let is_on_path = |condition: &&Expr| condition.column_refs().iter().any(|column| column.name == "path");
+            for condition in split_conjunction(&filter.predicate).into_iter().filter(is_on_path) {
+                condition.apply(|expr| {
+                    let subquery = match expr {
+                        Expr::InSubquery(test) if !test.negated => Some(&test.subquery),
+                        Expr::ScalarSubquery(subquery) => Some(subquery),
+                        _ => None,
+                    };
+                    if let Some(subquery) = subquery.filter(|subquery| subquery.outer_ref_columns.is_empty()) {
+                        last = Some((expr.clone(), Arc::clone(&subquery.subquery)));
+                    }
+                    Ok(TreeNodeRecursion::Continue)
+                })?;
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(last)
+}

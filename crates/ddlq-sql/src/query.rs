@@ -1,0 +1,79 @@
+//! A planned query.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::DataFusionError;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::execute_stream;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+
+use crate::rewrite::visible_name;
+use crate::{Error, Result, plan};
+
+/// A query that is ready to run.
+#[derive(Debug)]
+pub struct Query {
+    plan: LogicalPlan,
+    state: SessionState,
+    schema: SchemaRef,
+    format: Option<String>,
+    notices: Vec<&'static str>,
+}
+
+impl Query {
+    pub(crate) fn new(plan: LogicalPlan, state: SessionState, format: Option<String>, notices: Vec<&'static str>) -> Result<Self> {
+        let analyzed = state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| {})?;
+        let field = |(at, field): (usize, &Arc<Field>)| {
+            let is_condition = field.data_type() == &DataType::Boolean && !plan::is_declared_bool(&plan, at);
+            let data_type = if is_condition { DataType::UInt8 } else { field.data_type().clone() };
+            Field::new(visible_name(field.name()), data_type, true)
+        };
+        let fields: Vec<_> = analyzed.schema().fields().iter().enumerate().map(field).collect();
+        Ok(Self { plan, state, schema: Arc::new(Schema::new(fields)), format, notices })
+    }
+
+    /// The columns of its result, all nullable. Names may repeat, and a condition is 0 or 1, as in ClickHouse.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The name in its `FORMAT` clause.
+    pub fn format(&self) -> Option<&str> {
+        self.format.as_deref()
+    }
+
+    /// Where it follows standard SQL and ClickHouse would not, for the user to be told.
+    pub fn notices(&self) -> &[&'static str] {
+        &self.notices
+    }
+
+    /// The types of its open parameters, in order, where they can be inferred.
+    pub fn parameter_types(&self) -> Result<Vec<Option<DataType>>> {
+        let mut types: Vec<_> = self.plan.get_parameter_types()?.into_iter().collect();
+        types.sort_by_key(|(name, _)| name.trim_start_matches('$').parse::<usize>().ok());
+        Ok(types.into_iter().map(|(_, data_type)| data_type).collect())
+    }
+
+    /// Runs it. Dropping the stream cancels it.
+    pub async fn execute(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let plan = plan::resolve_path_subqueries(self.plan, &self.state).await?;
+        let batches = execute_stream(self.state.create_physical_plan(&plan).await?, self.state.task_ctx())?;
+        let conform = move |batch: Result<RecordBatch, DataFusionError>| {
+            let batch = batch?;
+            let columns = batch.columns().iter().zip(self.schema.fields()).map(|(column, field)| cast(column, field.data_type()));
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            Ok::<_, DataFusionError>(RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns.collect::<Result<_, _>>()?, &options)?)
+        };
+        Ok(batches.map(conform).map_err(Error::from).boxed())
+    }
+
+    /// Runs it and gathers the result.
+    pub async fn collect(self) -> Result<Vec<RecordBatch>> {
+        self.execute().await?.try_collect().await
+    }
+}

@@ -1,0 +1,165 @@
+//! Operators, casts, conditions and parameters.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    self, BinaryOperator, CastKind, Expr, Query, UnaryOperator, VisitMut, VisitorMut,
+};
+
+use super::build::{self, call, take};
+use super::{Rewriter, Scope, finish, flow};
+use crate::functions::CONDITION;
+use crate::{Error, Result};
+
+struct Lowering<'r, 'a> {
+    rewriter: &'r mut Rewriter<'a>,
+    scope: &'r Scope,
+    /// A subquery is rewritten whole when it is met, and its parts are then passed over.
+    subqueries: usize,
+    /// How many `(a, b) IN …` are open.
+    tuple_tests: usize,
+}
+
+/// Makes a number usable as a condition.
+pub(super) fn as_condition(expr: &mut Expr) {
+    use BinaryOperator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
+    match expr {
+        Expr::Nested(inner) => as_condition(inner),
+        Expr::BinaryOp { op: And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq, .. }
+        | Expr::UnaryOp { op: UnaryOperator::Not, .. }
+        | Expr::IsNull(_)
+        | Expr::IsNotNull(_)
+        | Expr::InList { .. }
+        | Expr::InSubquery { .. }
+        | Expr::Exists { .. }
+        | Expr::AnyOp { .. }
+        | Expr::AllOp { .. }
+        | Expr::Like { .. }
+        | Expr::ILike { .. } => {}
+        _ => *expr = call(CONDITION, [take(expr)]),
+    }
+}
+
+fn tests_tuple(expr: &Expr) -> bool {
+    matches!(expr, Expr::InList { expr, .. } | Expr::InSubquery { expr, .. } if matches!(**expr, Expr::Tuple(_)))
+}
+
+impl Rewriter<'_> {
+    /// Rewrites the expressions and subqueries in `node`, whose aliases are expanded.
+    pub(super) fn lower(&mut self, node: &mut impl VisitMut, scope: &Scope) -> Result<()> {
+        finish(node.visit(&mut Lowering { rewriter: self, scope, subqueries: 0, tuple_tests: 0 }))
+    }
+
+    /// Fills a template with arguments that are rewritten already, counting those that it repeats.
+    pub(super) fn fill(&mut self, template: &str, arguments: &[Expr]) -> Result<Expr> {
+        for (argument, number) in arguments.iter().zip(1..) {
+            for _ in template.matches(&format!("${number}")).skip(1) {
+                self.charge(argument)?;
+            }
+        }
+        build::fill(template, arguments)
+    }
+
+    /// The conversion that a cast to one of ClickHouse's types stands for.
+    pub(super) fn cast(&mut self, value: &Expr, type_name: &str) -> Result<Option<Expr>> {
+        let mut name = type_name.trim().replace('"', "");
+        while let Some((wrapper, inner)) = name.split_once('(')
+            && ["nullable", "lowcardinality"].contains(&&*wrapper.to_lowercase())
+        {
+            name = inner.strip_suffix(')').unwrap_or(inner).to_owned();
+        }
+        let (base, parameters) = name.split_once('(').map_or((&*name, ""), |(base, rest)| (base, rest.trim_end_matches(')')));
+        let function = format!("to{}", base.to_lowercase());
+        let is_ours = ["touint", "tofloat3", "tofloat6", "todatetime"].iter().any(|start| function.starts_with(start))
+            || ["tostring", "todate", "toint8", "toint16", "toint32", "toint64"].contains(&&*function);
+        if !is_ours || !super::is_clickhouse_function(&function) {
+            return Ok(None);
+        }
+        let parameters = parameters.split(',').map(str::trim).filter(|parameter| !parameter.is_empty());
+        let parameters = parameters.map(|text| text.parse::<u8>().map_or_else(|_| build::string(text.trim_matches('\'')), build::number));
+        self.scalar_call(&function, [value.clone()].into_iter().chain(parameters).collect())
+    }
+
+    fn parameter(&self, at: usize) -> Result<Option<Expr>> {
+        let Some(parameters) = self.around.parameters else { return Ok(None) };
+        let missing = || Error::query(format!("parameter {} has no value; bind one, or write the value in its place", at + 1));
+        build::literal(parameters.get(at).ok_or_else(missing)?).map(Some)
+    }
+}
+
+impl Lowering<'_, '_> {
+    fn rewrite(&mut self, expr: &mut Expr) -> Result<()> {
+        let negation = |negated: bool| if negated { "NOT " } else { "" };
+        let replacement = match expr {
+            Expr::Value(_) if let Some(at) = build::placeholder(expr) => self.rewriter.parameter(at)?,
+            Expr::Function(function) => self.rewriter.call(function)?,
+            Expr::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, .. } => {
+                self.rewriter.cast(expr, &data_type.to_string())?
+            }
+            Expr::BinaryOp { left, op: BinaryOperator::MyIntegerDivide, right } => Some(call("intDiv", [take(left), take(right)])),
+            Expr::BinaryOp { left, op: BinaryOperator::And | BinaryOperator::Or, right } => {
+                as_condition(left);
+                as_condition(right);
+                None
+            }
+            Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
+                as_condition(expr);
+                None
+            }
+            // Through the operator, which widens unsigned numbers.
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !matches!(**expr, Expr::Value(_) | Expr::Interval(_)) => {
+                Some(build::fill(&format!("-\"{}\"($1)", crate::functions::NUMBER), &[take(expr)])?)
+            }
+            Expr::Case { operand: None, conditions, .. } => {
+                conditions.iter_mut().for_each(|arm| as_condition(&mut arm.condition));
+                None
+            }
+            // As comparisons, so that a time can stand between two numbers.
+            Expr::Between { expr, negated, low, high } => {
+                let template = format!("{}($1 >= $2 AND $1 <= $3)", negation(*negated));
+                Some(self.rewriter.fill(&template, &[take(expr), take(low), take(high)])?)
+            }
+            Expr::RLike { negated, expr, pattern, .. } => {
+                Some(build::fill(&format!("{}\"match\"($1, $2)", negation(*negated)), &[take(expr), take(pattern)])?)
+            }
+            // ClickHouse ignores a NULL in the list, where standard SQL would make NOT IN match nothing.
+            Expr::InList { list, .. } => {
+                let is_null = |item: &Expr| *item == Expr::value(ast::Value::Null);
+                if !list.iter().all(is_null) {
+                    list.retain(|item| !is_null(item));
+                }
+                None
+            }
+            Expr::Tuple(_) if self.tuple_tests == 0 => return Err(Error::unsupported("a tuple", "use separate columns")),
+            _ => None,
+        };
+        if let Some(replacement) = replacement {
+            *expr = replacement;
+        }
+        Ok(())
+    }
+}
+
+impl VisitorMut for Lowering<'_, '_> {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        self.subqueries += 1;
+        flow(if self.subqueries == 1 { self.rewriter.query(query, self.scope, false) } else { Ok(()) })
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
+        self.subqueries -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        self.tuple_tests += usize::from(tests_tuple(expr));
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        self.tuple_tests -= usize::from(tests_tuple(expr));
+        flow(if self.subqueries == 0 { self.rewrite(expr) } else { Ok(()) })
+    }
+}

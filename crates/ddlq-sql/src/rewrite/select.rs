@@ -1,0 +1,215 @@
+//! One SELECT, with its ORDER BY and LIMIT.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+use datafusion::sql::sqlparser::ast::{
+    Expr, GroupByExpr, OrderByExpr, OrderByKind, Query, Select, SelectItem, SetExpr, TableFactor, WindowType,
+    visit_expressions,
+};
+
+use super::aliases::{Aliases, Place};
+use super::build::{self, arguments, as_integer, function_name};
+use super::expressions::as_condition;
+use super::{HIDDEN_MARK, Rewriter, Scope, column_names, from};
+use crate::text::LIMIT_BY;
+use crate::{Error, Result};
+
+pub(super) fn expression_of(item: &SelectItem) -> Option<&Expr> {
+    if let SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } = item { Some(expr) } else { None }
+}
+
+impl Rewriter<'_> {
+    /// Rewrites a query whose body is a SELECT.
+    pub(super) fn select(&mut self, query: &mut Query, scope: &Scope, is_outermost: bool) -> Result<()> {
+        let SetExpr::Select(select) = &mut *query.body else { return Ok(()) };
+        if select.into.is_some() || !select.connect_by.is_empty() {
+            return Err(Error::unsupported("INTO or CONNECT BY", "remove it"));
+        }
+        let aliases = aliases_of(select, scope)?;
+        self.tables(&mut select.from, &aliases, scope)?;
+        let names = self.expand_projection(select, &aliases)?;
+        let mut no_keys = Vec::new();
+        let order = match query.order_by.as_mut().map(|order| &mut order.kind) {
+            Some(OrderByKind::Expressions(keys)) => keys,
+            _ => &mut no_keys,
+        };
+        self.expand_clauses(select, order, &aliases)?;
+        limit_by(select, order)?;
+        let needs_restoring = name_columns(select, order, &names, is_outermost);
+        // The tables are done, and a second visit would rewrite their subqueries twice.
+        let tables = std::mem::take(&mut select.from);
+        self.lower(select, scope)?;
+        select.from = tables;
+        self.lower(order, scope)?;
+        for condition in [&mut select.selection, &mut select.having].into_iter().flatten() {
+            as_condition(condition);
+        }
+        query.order_by.take_if(|order| order.kind == OrderByKind::Expressions(Vec::new()));
+        self.expand(&mut query.limit_clause, &aliases, Place::AfterGrouping, None)?;
+        self.lower(&mut query.limit_clause, scope)?;
+        if needs_restoring { restore_names(query) } else { Ok(()) }
+    }
+
+    /// Returns each item's name, or `None` for a star.
+    fn expand_projection(&mut self, select: &mut Select, aliases: &Aliases) -> Result<Vec<Option<String>>> {
+        let mut names = Vec::new();
+        for item in &mut select.projection {
+            let (name, expr, own_alias) = match item {
+                SelectItem::ExprWithAlias { expr, alias } => (alias.value.clone(), expr, Some(&*alias.value)),
+                SelectItem::UnnamedExpr(expr) => {
+                    let name = match &*expr {
+                        Expr::CompoundIdentifier(parts) if let Some(last) = parts.last() => {
+                            let is_taken = names.contains(&Some(last.value.clone()));
+                            if is_taken { column_names::of(expr) } else { last.value.clone() }
+                        }
+                        other => column_names::of(other),
+                    };
+                    (self.around.spellings.get(&name).cloned().unwrap_or(name), expr, None)
+                }
+                _ => {
+                    names.push(None);
+                    continue;
+                }
+            };
+            self.expand(expr, aliases, Place::AfterGrouping, own_alias)?;
+            names.push(Some(name));
+        }
+        Ok(names)
+    }
+
+    fn expand_clauses(&mut self, select: &mut Select, order: &mut [OrderByExpr], aliases: &Aliases) -> Result<()> {
+        if let Some(first) = select.prewhere.take() {
+            let both = |second| build::fill("$1 AND $2", &[first.clone(), second]);
+            select.selection = Some(select.selection.take().map_or(Ok(first.clone()), both)?);
+        }
+        self.expand(&mut select.selection, aliases, Place::BeforeGrouping, None)?;
+        self.expand(&mut select.having, aliases, Place::AfterGrouping, None)?;
+        self.expand(&mut select.qualify, aliases, Place::AfterGrouping, None)?;
+        self.expand(&mut select.named_window, aliases, Place::AfterGrouping, None)?;
+        self.expand(&mut select.distinct, aliases, Place::AfterGrouping, None)?;
+        let groups = if let GroupByExpr::Expressions(keys, _) = &mut select.group_by { &mut keys[..] } else { &mut [] };
+        let keys = groups.iter_mut().map(|key| (key, Place::BeforeGrouping));
+        for (key, place) in keys.chain(order.iter_mut().map(|key| (&mut key.expr, Place::AfterGrouping))) {
+            let is_position = as_integer(key).is_some();
+            self.expand(key, aliases, place, None)?;
+            // An alias of a number must not turn into a position.
+            if !is_position && as_integer(key).is_some() {
+                *key = build::string("");
+            }
+        }
+        Ok(())
+    }
+}
+
+fn aliases_of(select: &Select, scope: &Scope) -> Result<Aliases> {
+    let mut aliases = Aliases { definitions: scope.constants.clone(), old_columns: from::old_columns(&select.from, scope) };
+    let mut own = HashSet::new();
+    for item in &select.projection {
+        let SelectItem::ExprWithAlias { expr, alias } = item else { continue };
+        let earlier = aliases.definitions.get(&alias.value);
+        if !own.insert(&alias.value) && earlier.is_some_and(|earlier| **earlier != *expr) {
+            return Err(Error::query(format!("alias {} is given to two different expressions; rename one", alias.value)));
+        }
+        aliases.definitions.insert(alias.value.clone(), Rc::new(expr.clone()));
+    }
+    Ok(aliases)
+}
+
+/// Turns `LIMIT n BY keys`, which arrives as the last ORDER BY key, into a condition on `row_number()`.
+fn limit_by(select: &mut Select, order: &mut Vec<OrderByExpr>) -> Result<()> {
+    let is_marker = |key: &mut OrderByExpr| matches!(&key.expr, Expr::Function(call) if function_name(call) == LIMIT_BY);
+    let Some(OrderByExpr { expr: Expr::Function(marker), .. }) = order.pop_if(is_marker) else { return Ok(()) };
+    let [count, offset, keys @ ..] = &arguments(&marker.args)[..] else { return Ok(()) };
+    if select.distinct.is_some() && (as_integer(count), as_integer(offset)) != (Some(1), Some(0)) {
+        return Err(Error::unsupported("DISTINCT together with LIMIT n BY", "put the DISTINCT in a subquery"));
+    }
+    let resolve = |key: &Expr| match as_integer(key) {
+        None => Ok(key.clone()),
+        Some(position) => {
+            let items = select.projection.get(..position).filter(|items| items.iter().all(|item| expression_of(item).is_some()));
+            let expr = items.and_then(<[_]>::last).and_then(expression_of);
+            expr.cloned().ok_or_else(|| Error::unsupported("this column position together with LIMIT BY", "name the column"))
+        }
+    };
+    let mut rank = build::fill("row_number() OVER ()", &[])?;
+    if let Expr::Function(call) = &mut rank
+        && let Some(WindowType::WindowSpec(window)) = &mut call.over
+    {
+        window.partition_by = keys.iter().map(|key| resolve(key)).collect::<Result<_>>()?;
+        let sort_key = |key: &OrderByExpr| Ok(OrderByExpr { expr: resolve(&key.expr)?, ..key.clone() });
+        window.order_by = order.iter().map(sort_key).collect::<Result<_>>()?;
+    }
+    if select.qualify.is_some() {
+        return Err(Error::unsupported("QUALIFY together with LIMIT BY", "put one of them in a subquery"));
+    }
+    select.qualify = Some(build::fill("$1 > $3 AND $1 <= $2 + $3", &[rank, (*count).clone(), (*offset).clone()])?);
+    Ok(())
+}
+
+/// Gives each item an alias. One that DataFusion would take for a duplicate, or would resolve a second time in a later
+/// clause, is marked. Returns whether a marked name has to be restored for an outer query to use it.
+fn name_columns(select: &mut Select, order: &mut [OrderByExpr], names: &[Option<String>], is_outermost: bool) -> bool {
+    let has_star = names.contains(&None);
+    let mut used_later = HashSet::new();
+    let mut note = |expr: &Expr| {
+        if let Expr::Identifier(ident) = expr {
+            used_later.insert(ident.value.clone());
+        }
+        ControlFlow::<()>::Continue(())
+    };
+    let _ = (visit_expressions(&select.having, &mut note), visit_expressions(&select.qualify, &mut note));
+    let _ = order.iter().try_for_each(|key| visit_expressions(key, &mut note));
+    let mut taken = HashSet::new();
+    let mut needs_restoring = false;
+    let items = select.projection.iter_mut().zip(names);
+    for (item, name) in items.filter_map(|(item, name)| Some((item, name.as_ref()?))) {
+        let Some(expr) = expression_of(item).cloned() else { continue };
+        let is_own_column = match &expr {
+            Expr::Identifier(ident) => ident.value == *name,
+            Expr::CompoundIdentifier(parts) => parts.last().is_some_and(|last| last.value == *name),
+            _ => false,
+        };
+        let shadows = !is_own_column && !has_star && used_later.contains(name);
+        let mut internal = name.clone();
+        if shadows || has_star && (is_outermost || is_own_column) {
+            internal.push(HIDDEN_MARK);
+        }
+        while !taken.insert(internal.clone()) {
+            internal.push(HIDDEN_MARK);
+        }
+        needs_restoring |= shadows && !is_outermost;
+        if is_own_column && internal == *name {
+            *item = SelectItem::UnnamedExpr(expr);
+            continue;
+        }
+        for key in order.iter_mut().filter(|key| key.expr == expr && as_integer(&key.expr).is_none()) {
+            key.expr = Expr::Identifier(build::name(&internal));
+        }
+        *item = SelectItem::ExprWithAlias { expr, alias: build::name(internal) };
+    }
+    needs_restoring
+}
+
+/// Wraps a query without a star in one that takes the marks off its column names.
+fn restore_names(query: &mut Query) -> Result<()> {
+    let mut wrapper = *build::query("SELECT 1 FROM (SELECT 1)")?;
+    let (SetExpr::Select(outer), SetExpr::Select(inner)) = (&mut *wrapper.body, &*query.body) else { return Ok(()) };
+    let mut taken = HashSet::new();
+    let mut restored = |item: &SelectItem| {
+        let internal = match item {
+            SelectItem::ExprWithAlias { alias, .. } | SelectItem::UnnamedExpr(Expr::Identifier(alias)) => alias,
+            SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) => parts.last()?,
+            _ => return None,
+        };
+        let visible = Some(super::visible_name(&internal.value)).filter(|name| taken.insert(name.clone()));
+        Some(SelectItem::ExprWithAlias { expr: Expr::Identifier(internal.clone()), alias: visible.map_or(internal.clone(), build::name) })
+    };
+    outer.projection = inner.projection.iter().filter_map(&mut restored).collect();
+    if let Some(TableFactor::Derived { subquery, .. }) = outer.from.first_mut().map(|from| &mut from.relation) {
+        std::mem::swap(&mut **subquery, query);
+    }
+    *query = wrapper;
+    Ok(())
+}

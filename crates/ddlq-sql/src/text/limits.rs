@@ -1,0 +1,74 @@
+//! Limits that are checked before parsing, since a deep tree can overflow the stack even as it is dropped.
+
+use ddlq_protocol::lexer::{Token, TokenKind};
+
+use crate::{Error, Result};
+
+/// The longest statement, which is also ClickHouse's default `max_query_size`.
+pub const MAX_QUERY_BYTES: usize = 256 * 1024;
+const MAX_NESTING: usize = 32;
+/// Operators in one expression and those around it, and set operations and joins in one query.
+const MAX_CHAIN: usize = 256;
+/// The parser counts several levels for each bracket.
+pub(super) const MAX_PARSER_DEPTH: usize = MAX_NESTING * 4;
+
+pub(super) fn check_length(sql: &str) -> Result<()> {
+    if sql.len() <= MAX_QUERY_BYTES {
+        return Ok(());
+    }
+    Err(Error::Limit(format!("the query is {} bytes long and the limit is {MAX_QUERY_BYTES}; shorten it", sql.len())))
+}
+
+pub(super) fn too_deep() -> Error {
+    Error::Limit(format!("the query nests deeper than the limit of {MAX_NESTING} levels; flatten it with WITH"))
+}
+
+#[derive(Default)]
+struct Level {
+    operators: usize,
+    clauses: usize,
+    /// The longest chain in any bracket of the current expression, and in any finished expression.
+    inner: usize,
+    longest: usize,
+}
+
+impl Level {
+    fn chain(&self) -> usize {
+        self.clauses + self.longest.max(self.operators + self.inner)
+    }
+}
+
+pub(super) fn check_depth(tokens: &[Token]) -> Result<()> {
+    const OPERATORS: &[&str] =
+        &["AND", "OR", "XOR", "NOT", "IS", "IN", "LIKE", "ILIKE", "REGEXP", "RLIKE", "BETWEEN", "DIV", "MOD", "AT", "COLLATE"];
+    const CLAUSES: &[&str] = &["UNION", "EXCEPT", "INTERSECT", "MINUS", "JOIN", "LIMIT", "WITH", "INTERVAL", "PIVOT", "UNPIVOT"];
+    let mut outer = Vec::new();
+    let mut level = Level::default();
+    for (at, token) in tokens.iter().enumerate() {
+        let continues_symbol = at > 0 && tokens[at - 1].end() == token.start && tokens[at - 1].is_any(&["<", ">", "!", "=", "|", ":"]);
+        match token.nesting() {
+            1 if outer.len() == MAX_NESTING => return Err(too_deep()),
+            1 => {
+                level.operators += usize::from(token.is("["));
+                outer.push(std::mem::take(&mut level));
+            }
+            -1 => {
+                let chain = level.chain();
+                level = outer.pop().unwrap_or_default();
+                level.inner = level.inner.max(chain);
+            }
+            _ if token.is_any(&[",", "WHEN", "SELECT", "FROM", "WHERE", "HAVING"]) => {
+                level = Level { longest: level.longest.max(level.operators + level.inner), clauses: level.clauses, ..Level::default() };
+            }
+            _ if token.is_any(CLAUSES) => level.clauses += 1,
+            _ if token.is_any(OPERATORS) || token.kind == TokenKind::Symbol && !continues_symbol => level.operators += 1,
+            _ => {}
+        }
+        if level.chain() > MAX_CHAIN {
+            return Err(Error::Limit(format!(
+                "the query chains more than the limit of {MAX_CHAIN} operators; write a long OR as IN (…)"
+            )));
+        }
+    }
+    Ok(())
+}

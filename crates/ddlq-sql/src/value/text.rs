@@ -1,0 +1,122 @@
+//! Values and types as ClickHouse prints them.
+
+use std::fmt::{self, Display, Formatter};
+
+use chrono::{Datelike, Timelike};
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use ddlq_protocol::escape::quote_string;
+
+use super::Value;
+
+impl Display for Value<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Bool(value) => value.fmt(f),
+            Self::Int(value) => match i64::try_from(*value) {
+                Ok(faster) => faster.fmt(f),
+                Err(_) => value.fmt(f),
+            },
+            Self::Float(value) if value.is_nan() => f.write_str("nan"),
+            Self::Float(value) if *value != 0.0 && !(1e-6..1e21).contains(&value.abs()) => write!(f, "{value:e}"),
+            Self::Float(value) => value.fmt(f),
+            Self::Decimal(digits) if digits.contains('.') => f.write_str(digits.trim_end_matches('0').trim_end_matches('.')),
+            Self::Decimal(digits) => f.write_str(digits),
+            Self::Text(text) => f.write_str(text),
+            Self::Date(day) => day.fmt(f),
+            Self::Time(time, decimals) => {
+                let t = time.naive_local();
+                write!(f, "{:04}-{:02}-{:02} {:02}:{:02}:{:02}", t.year(), t.month(), t.day(), t.hour(), t.minute(), t.second())?;
+                let needed = [0, 3, 6].into_iter().find(|&digits| t.nanosecond().is_multiple_of(10u32.pow(9 - digits)));
+                match needed.unwrap_or(9).max(u32::from(*decimals)).min(9) {
+                    0 => Ok(()),
+                    digits => write!(f, ".{:01$}", t.nanosecond() / 10u32.pow(9 - digits), digits as usize),
+                }
+            }
+            Self::Interval(months, days, nanoseconds) => {
+                write!(f, "{months} months {days} days {} seconds", *nanoseconds as f64 / 1e9)
+            }
+            Self::List(items) => write!(f, "[{}]", joined(items.iter().map(Value::literal))),
+            Self::Tuple(items) => write!(f, "({})", joined(items.iter().map(Value::literal))),
+            Self::Map(pairs) => write!(f, "{{{}}}", joined(pairs.iter().map(|(k, v)| format!("{}:{}", k.literal(), v.literal())))),
+        }
+    }
+}
+
+fn joined(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(",")
+}
+
+impl Value<'_> {
+    /// Its text inside an array or map.
+    fn literal(&self) -> String {
+        match self {
+            Self::Text(_) | Self::Date(_) | Self::Time(..) => quote_string(&self.to_string()),
+            _ => self.to_string(),
+        }
+    }
+
+    /// Appends it as JSON. Numbers are bare, and one that JSON cannot hold is null.
+    pub fn write_json(&self, out: &mut String) {
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Float(value) if !value.is_finite() => out.push_str("null"),
+            Self::Text(text) => write_json_string(text, out),
+            Self::List(items) | Self::Tuple(items) => {
+                out.push('[');
+                for (at, item) in items.iter().enumerate() {
+                    out.push_str(if at == 0 { "" } else { "," });
+                    item.write_json(out);
+                }
+                out.push(']');
+            }
+            Self::Map(pairs) => {
+                out.push('{');
+                for (at, (key, value)) in pairs.iter().enumerate() {
+                    out.push_str(if at == 0 { "" } else { "," });
+                    write_json_string(&key.to_string(), out);
+                    out.push(':');
+                    value.write_json(out);
+                }
+                out.push('}');
+            }
+            _ if self.is_number() => out.push_str(&self.to_string()),
+            _ => write_json_string(&self.to_string(), out),
+        }
+    }
+}
+
+fn write_json_string(text: &str, out: &mut String) {
+    let json = serde_json::to_string(text).unwrap_or_default();
+    if json.is_ascii() && !json.contains('\x7F') {
+        return out.push_str(&json);
+    }
+    // JSON allows DEL and the C1 controls raw, but a terminal would act on them.
+    for c in json.chars() {
+        if c.is_control() { out.push_str(&format!("\\u{:04x}", c as u32)) } else { out.push(c) }
+    }
+}
+
+/// ClickHouse's name for the type nearest to an Arrow type.
+pub fn type_name(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Null => "Nothing".into(),
+        DataType::Boolean => "Bool".into(),
+        DataType::Date32 => "Date".into(),
+        DataType::Timestamp(TimeUnit::Second, _) => "DateTime".into(),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => "DateTime64(3)".into(),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => "DateTime64(6)".into(),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => "DateTime64(9)".into(),
+        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
+            format!("Decimal({precision}, {scale})")
+        }
+        DataType::Dictionary(_, values) => type_name(values),
+        DataType::List(item) | DataType::LargeList(item) => format!("Array({})", type_name(item.data_type())),
+        DataType::Map(entries, _) => type_name(entries.data_type()).replacen("Tuple", "Map", 1),
+        DataType::Struct(fields) => {
+            format!("Tuple({})", fields.iter().map(|field| type_name(field.data_type())).collect::<Vec<_>>().join(", "))
+        }
+        number if number.is_numeric() => number.to_string(),
+        _ => "String".into(),
+    }
+}

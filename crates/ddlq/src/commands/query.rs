@@ -1,0 +1,68 @@
+//! `ddlq query`, and SQL on standard input.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use clap::Args;
+use ddlq_sql::ClickHouseSql;
+use futures::TryStreamExt;
+
+use crate::output::{self, Format, Printer};
+use crate::source::Source;
+use crate::text_file;
+
+#[derive(Args)]
+pub struct QueryArgs {
+    /// One statement, or several with semicolons between them
+    #[arg(allow_hyphen_values = true, required_unless_present = "file")]
+    sql: Option<String>,
+    /// Read the SQL from a file; - is standard input
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+    /// Pretty, Vertical, TabSeparated, CSV, their WithNames forms, JSON, JSONEachRow or Markdown [default: Pretty on a
+    /// terminal, else TabSeparated]
+    #[arg(long)]
+    format: Option<Format>,
+}
+
+pub async fn run(source: &Source, arguments: QueryArgs) -> Result<()> {
+    let script = match (arguments.sql, arguments.file) {
+        (Some(sql), None) => sql,
+        (None, Some(path)) => text_file::read(&path, "SQL file")?,
+        _ => bail!("give the SQL either as an argument or with --file"),
+    };
+    let statements = ddlq_sql::split_statements(&script);
+    if statements.is_empty() {
+        bail!("there is no statement in the SQL; check the options' spelling, or try SHOW TABLES");
+    }
+    let sql = source.sql()?;
+    for statement in statements {
+        print(&sql, statement, arguments.format).await?;
+    }
+    Ok(())
+}
+
+pub async fn run_standard_input(source: &Source) -> Result<()> {
+    let script = tokio::task::block_in_place(|| text_file::read(Path::new("-"), "standard input"))?;
+    let format = std::env::var("DDLQ_FORMAT").ok().map(|name| name.parse()).transpose().map_err(|problem: String| anyhow!(problem))?;
+    let sql = source.sql()?;
+    for statement in ddlq_sql::split_statements(&script) {
+        crate::shell::execute(source, &sql, statement, format).await?;
+    }
+    Ok(())
+}
+
+/// Runs one statement, and returns its number of rows. Its own FORMAT clause wins over `format`.
+pub async fn print(sql: &ClickHouseSql, statement: &str, format: Option<Format>) -> Result<usize> {
+    let query = sql.plan(statement).await?;
+    let own_format = query.format().map(str::parse).transpose().map_err(|problem: String| anyhow!(problem))?;
+    query.notices().iter().for_each(|notice| output::say(&format!("note: {notice}")));
+    let mut printer = Printer::new(own_format.or(format).unwrap_or_else(Format::for_stdout), query.schema().clone());
+    let mut batches = query.execute().await?;
+    while let Some(batch) = batches.try_next().await? {
+        printer.batch(&batch)?;
+        // Lets the shell's Ctrl-C in.
+        tokio::task::yield_now().await;
+    }
+    Ok(printer.finish()?)
+}

@@ -1,0 +1,113 @@
+//! YAML as ClickHouse maps it to XML: a sequence repeats its key, `@name` is an attribute and `#text` the text.
+//!
+//! It is read as events, because keys may repeat and aliases must not expand without bound.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Result, anyhow, bail};
+use yaml_rust2::parser::{Event, Parser};
+use yaml_rust2::scanner::TScalarStyle;
+
+use super::element::{Element, MAX_DEPTH, MAX_ELEMENTS};
+
+struct Reader<'a> {
+    parser: Parser<std::str::Chars<'a>>,
+    file: &'a Rc<str>,
+    anchors: HashMap<usize, Vec<Element>>,
+    copied: usize,
+}
+
+pub fn parse(text: &str, file: &Rc<str>) -> Result<Element> {
+    let mut reader = Reader { parser: Parser::new_from_str(text), file, anchors: HashMap::new(), copied: 0 };
+    let mut root = loop {
+        match reader.next()? {
+            (Event::StreamStart | Event::DocumentStart, _) => {}
+            (Event::StreamEnd, _) => break Element { file: Rc::clone(file), ..Element::default() },
+            first => break reader.value(first, 0)?.pop().unwrap_or_default(),
+        }
+    };
+    if !root.text.is_empty() {
+        bail!("config {file}: neither XML nor a YAML mapping; check that it is the right file");
+    }
+    if matches!(&root.children[..], [only] if only.name == "clickhouse" || only.name == "yandex") {
+        return Ok(root.children.remove(0));
+    }
+    Ok(Element { name: "clickhouse".into(), ..root })
+}
+
+impl Reader<'_> {
+    fn next(&mut self) -> Result<(Event, usize)> {
+        let (event, place) = self.parser.next_token().map_err(|error| anyhow!("config {}: not valid YAML: {error}; correct it", self.file))?;
+        Ok((event, place.line()))
+    }
+
+    /// The elements that a value stands for, still without their name.
+    fn value(&mut self, (event, line): (Event, usize), depth: usize) -> Result<Vec<Element>> {
+        if depth > MAX_DEPTH {
+            bail!("config {}, line {line}: nests deeper than the limit of {MAX_DEPTH}; flatten it", self.file);
+        }
+        let empty = Element { file: Rc::clone(self.file), line, ..Element::default() };
+        let (elements, anchor) = match event {
+            Event::Scalar(text, TScalarStyle::Plain, anchor, _) if text == "~" || text == "null" => (vec![empty], anchor),
+            Event::Scalar(text, _, anchor, _) => (vec![Element { text: text.trim().into(), ..empty }], anchor),
+            Event::MappingStart(anchor, _) => (vec![self.mapping(empty, depth)?], anchor),
+            Event::SequenceStart(anchor, _) => (self.sequence(depth)?, anchor),
+            Event::Alias(anchor) => {
+                self.count_copy(self.anchors.get(&anchor).into_iter().flatten().map(Element::size).sum(), line)?;
+                (self.anchors.get(&anchor).cloned().unwrap_or_default(), 0)
+            }
+            _ => (Vec::new(), 0),
+        };
+        if anchor != 0 {
+            self.count_copy(elements.iter().map(Element::size).sum(), line)?;
+            self.anchors.insert(anchor, elements.clone());
+        }
+        Ok(elements)
+    }
+
+    fn count_copy(&mut self, size: usize, line: usize) -> Result<()> {
+        self.copied += size;
+        if self.copied > MAX_ELEMENTS {
+            bail!("config {}, line {line}: aliases expand past the limit of {MAX_ELEMENTS} elements; use fewer", self.file);
+        }
+        Ok(())
+    }
+
+    fn mapping(&mut self, mut parent: Element, depth: usize) -> Result<Element> {
+        loop {
+            let (key, line) = match self.next()? {
+                (Event::MappingEnd, _) => return Ok(parent),
+                (Event::Scalar(key, ..), line) => (key, line),
+                (_, line) => bail!("config {}, line {line}: a key must be plain text; correct it", self.file),
+            };
+            let first = self.next()?;
+            for value in self.value(first, depth + 1)? {
+                match (key.strip_prefix('@'), &*key) {
+                    (Some(attribute), _) => drop(parent.attributes.insert(attribute.into(), value.text)),
+                    (None, "#text") => parent.text = value.text,
+                    (None, "<<") => parent.problem = Some("ClickHouse does not read YAML merge keys (<<); write the keys out".into()),
+                    (None, _) => parent.children.push(Element { name: key.clone(), line, ..value }),
+                }
+            }
+        }
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Vec<Element>> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => break,
+                first => items.extend(self.value(first, depth + 1)?),
+            }
+        }
+        // Items that hold only attributes give them to the other items.
+        let is_attributes = |item: &Element| !item.attributes.is_empty() && item.children.is_empty() && item.text.is_empty();
+        if items.iter().all(is_attributes) {
+            return Ok(items);
+        }
+        let shared: Vec<_> = items.extract_if(.., |item| is_attributes(item)).flat_map(|item| item.attributes).take(16).collect();
+        items.iter_mut().for_each(|item| item.attributes.extend(shared.clone()));
+        Ok(items)
+    }
+}

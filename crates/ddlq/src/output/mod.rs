@@ -1,0 +1,39 @@
+//! Results on standard output, and everything else on standard error.
+
+mod format;
+mod printer;
+mod text;
+
+use std::io::{self, IsTerminal, Write};
+
+pub use format::Format;
+pub use printer::Printer;
+pub use text::printable_lines;
+
+/// The terminal's width, if standard output is one.
+pub fn terminal_width() -> Option<usize> {
+    let width = || terminal_size::terminal_size_of(io::stdout()).map_or(80, |(width, _)| width.0.into());
+    io::stdout().is_terminal().then(width)
+}
+
+pub fn use_colour(stream: &impl IsTerminal) -> bool {
+    let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    stream.is_terminal() && !is_declined && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it neither panics on a closed pipe nor passes on controls.
+pub fn say(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable_lines(text));
+}
+
+pub fn warn(text: &str) {
+    say(&format!("warning: {text}"));
+}
+
+pub fn report_error(error: &anyhow::Error) {
+    say(&format!("error: {error:#}"));
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,139 @@
+//! From the source options to a queue and its SQL.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use chrono_tz::Tz;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use ddlq_protocol::QueuePaths;
+use ddlq_queue::{Queue, Secrets};
+use ddlq_sql::ClickHouseSql;
+use ddlq_store::snapshot::parse_time;
+use ddlq_store::{SnapshotStore, Store, Tls, ZooKeeperConfig, ZooKeeperStore};
+
+use crate::arguments::{ConnectionArgs, SourceArgs};
+use crate::config::ServerConfig;
+use crate::demo::Demo;
+use crate::{output, text_file};
+
+pub struct Source {
+    pub queue: Queue,
+    pub config: ServerConfig,
+    pub zone: Tz,
+    pub demo: Option<Demo>,
+    pub arguments: SourceArgs,
+}
+
+impl Source {
+    /// Reads files, but does not yet connect.
+    pub async fn open(arguments: SourceArgs) -> Result<Self> {
+        let mut config = arguments.config.as_deref().map(ServerConfig::load).transpose()?.unwrap_or_default();
+        config.warnings.iter().for_each(|warning| output::warn(warning));
+        let zone = arguments.timezone.or(config.timezone).unwrap_or_else(local_zone);
+        let mut demo = None;
+        let store: Arc<dyn Store> = match (&arguments.zookeeper, &arguments.snapshot, arguments.demo) {
+            (None, None, true) => {
+                let started = demo.insert(Demo::start().await?);
+                (config.topology, config.paths) = (started.topology.clone(), QueuePaths::default());
+                started.store()
+            }
+            (None, Some(path), false) => {
+                let snapshot = SnapshotStore::read(&path.display().to_string(), text_file::open(path, "snapshot")?, zone)?;
+                snapshot.warnings().iter().for_each(|warning| output::warn(warning));
+                if let Some(header) = snapshot.header() {
+                    config.paths = QueuePaths::new(&header.queue_path, &header.replicas_path);
+                }
+                Arc::new(snapshot)
+            }
+            (None, None, false) if arguments.config.is_none() => {
+                bail!("no source given; use --zookeeper HOST:PORT, --config FILE, --snapshot FILE or --demo")
+            }
+            (address, None, false) => Arc::new(ZooKeeperStore::new(ensemble(address.as_deref(), &arguments.connection, &config)?)),
+            _ => bail!("more than one source given; use only one of --zookeeper, --snapshot and --demo"),
+        };
+        let paths = QueuePaths::new(
+            arguments.queue_path.as_deref().unwrap_or(config.paths.queue()),
+            arguments.replicas_path.as_deref().unwrap_or(config.paths.replicas()),
+        );
+        let secrets = if arguments.show_secrets { Secrets::Shown } else { Secrets::Masked };
+        let mut queue = Queue::new(store).with_paths(paths).with_secrets(secrets);
+        if let Some(text) = &arguments.now {
+            if arguments.snapshot.is_none() {
+                bail!("--now sets a snapshot's clock; leave it out for a live source");
+            }
+            let unreadable = || anyhow!("cannot read --now {text:?}; write YYYY-MM-DD hh:mm:ss or ISO 8601");
+            queue = queue.with_now(parse_time(text, zone).ok_or_else(unreadable)?);
+        }
+        Ok(Self { queue, config, zone, demo, arguments })
+    }
+
+    pub fn table_options(&self) -> ddlq_tables::Options {
+        let mut options = ddlq_tables::Options::default();
+        options.timezone = self.zone;
+        options.unrestricted_reads = self.arguments.allow_unrestricted_reads;
+        options.topology = self.config.topology.clone();
+        options
+    }
+
+    /// A configuration in which `system` is the current database.
+    pub fn session_config() -> SessionConfig {
+        SessionConfig::new().with_default_catalog_and_schema("datafusion", ddlq_tables::SCHEMA)
+    }
+
+    pub fn sql_on(&self, context: &SessionContext) -> ClickHouseSql {
+        let mut options = ddlq_sql::Options::default();
+        options.timezone = self.zone;
+        options.now = self.queue.fixed_now();
+        ClickHouseSql::new(context, options)
+    }
+
+    pub fn sql(&self) -> Result<ClickHouseSql> {
+        let context = SessionContext::new_with_config(Self::session_config());
+        ddlq_tables::register(&context, self.queue.clone(), self.table_options())?;
+        Ok(self.sql_on(&context))
+    }
+}
+
+fn local_zone() -> Tz {
+    let variable = std::env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
+    variable.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
+}
+
+fn ensemble(address: Option<&str>, options: &ConnectionArgs, server: &ServerConfig) -> Result<ZooKeeperConfig> {
+    let configured = match (&server.ensemble, address) {
+        (Some(Ok(ensemble)), _) => Some(ensemble),
+        (Some(Err(problem)), None) => bail!("{problem}"),
+        _ => None,
+    };
+    let address = address.or(configured.map(|ensemble| &*ensemble.hosts)).unwrap_or_default();
+    let mut config = ZooKeeperConfig::parse(address)?;
+    if let Some(ensemble) = configured.filter(|_| !address.contains('/')) {
+        config.chroot = ddlq_store::path::normalize(&ensemble.root);
+    }
+    let password = text_file::secret(options.zookeeper_password_file.as_deref(), "DDLQ_ZOOKEEPER_PASSWORD")?;
+    config.identity = match (&options.zookeeper_user, password) {
+        (Some(user), Some(password)) => Some(format!("{user}:{password}")),
+        (Some(_), None) => bail!("--zookeeper-user needs a password; set DDLQ_ZOOKEEPER_PASSWORD or give --zookeeper-password-file"),
+        (None, Some(_)) => bail!("a ZooKeeper password is given but no user; add --zookeeper-user"),
+        (None, None) => configured.and_then(|ensemble| ensemble.identity.clone()),
+    };
+    let from_config = configured.and_then(|ensemble| ensemble.tls.clone());
+    let is_secure = options.zookeeper_tls || options.zookeeper_ca.is_some() || options.zookeeper_cert.is_some() || from_config.is_some();
+    let files = from_config.unwrap_or_default();
+    let pem = |given: &Option<PathBuf>, configured: Option<PathBuf>| {
+        given.clone().or(configured).as_deref().map(|path: &Path| text_file::read(path, "PEM file")).transpose()
+    };
+    let identity = match (pem(&options.zookeeper_cert, files.certificate)?, pem(&options.zookeeper_key, files.key)?) {
+        (Some(certificate), Some(key)) => Some((certificate, key)),
+        (None, None) => None,
+        _ => bail!("a client certificate and its key go together; give both --zookeeper-cert and --zookeeper-key"),
+    };
+    config.tls = Some(Tls { ca: pem(&options.zookeeper_ca, files.ca)?, identity }).filter(|_| is_secure);
+    if let Some(timeout) = options.zookeeper_timeout {
+        (config.connect_timeout, config.request_timeout) = (timeout, timeout);
+    }
+    config.session_timeout = options.zookeeper_session_timeout.unwrap_or(config.session_timeout);
+    config.max_in_flight = options.zookeeper_max_in_flight.map_or(config.max_in_flight, usize::from);
+    Ok(config)
+}

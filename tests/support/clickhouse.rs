@@ -1,0 +1,131 @@
+//! Two real ClickHouse servers on one queue.
+
+use std::net::TcpStream;
+use std::sync::Arc;
+
+use ddlq_queue::Queue;
+use ddlq_store::ZooKeeperStore;
+use tempfile::TempDir;
+
+use crate::process::{Server, await_ready};
+use crate::{ZooKeeper, free_port};
+
+pub struct ClickHouse {
+    _server: Server,
+    directory: TempDir,
+    pub port: u16,
+    pub url: String,
+}
+
+pub struct ClickHouseCluster {
+    pub servers: [ClickHouse; 2],
+    /// `host:port/chroot`.
+    pub zookeeper: String,
+    pub root: String,
+}
+
+/// Its clusters are `shards` (a server each), `pair` (both as replicas), `mixed` (the first server and a spare host)
+/// and `proxied` (both spare hosts as replicas).
+fn remote_servers([first, second]: [u16; 2]) -> String {
+    let replica = |host: &str, port| format!("<replica><host>{host}</host><port>{port}</port></replica>");
+    let [a, b] = [first, second].map(|port| replica("127.0.0.1", port));
+    // ClickHouse 18 resolves every name when it starts, so ddlq's hosts are addresses too.
+    let [x, y] = ["127.0.0.11", "127.0.0.12"].map(|host| replica(host, 9));
+    let replicated = "<internal_replication>true</internal_replication>";
+    format!(
+        "<shards><shard>{a}</shard><shard>{b}</shard></shards><pair><shard>{replicated}{a}{b}</shard></pair>\
+         <mixed><shard>{a}</shard><shard>{x}</shard></mixed><proxied><shard>{replicated}{x}{y}</shard></proxied>"
+    )
+}
+
+impl ClickHouseCluster {
+    /// The host ids that no ClickHouse answers to.
+    pub const SPARE_HOSTS: [&str; 2] = ["127.0.0.11:9", "127.0.0.12:9"];
+
+    pub async fn start() -> Self {
+        Self::on(ZooKeeper::shared()).await
+    }
+
+    pub async fn on(zookeeper: &ZooKeeper) -> Self {
+        let root = zookeeper.new_root().await;
+        let ports = [free_port(), free_port()];
+        let servers = ports.map(|port| ClickHouse::launch(port, &remote_servers(ports), zookeeper.port, &root));
+        for server in &servers {
+            await_ready(&server.directory.path().join("log"), || TcpStream::connect(("127.0.0.1", server.port)).is_ok());
+            crate::eventually("ClickHouse answers", async || server.try_sql("SELECT 1").await.ok()).await;
+        }
+        let cluster = Self { servers, zookeeper: zookeeper.address() + &root, root };
+        let queue = cluster.queue();
+        crate::eventually("the queue exists", async || queue.entry_names().await.ok()).await;
+        cluster
+    }
+
+    pub fn queue(&self) -> Queue {
+        Queue::new(Arc::new(ZooKeeperStore::at(&self.zookeeper).unwrap()))
+    }
+
+    /// Queues a POPULATE that runs for minutes on the first server and at once on the second.
+    pub async fn block_first_server(&self) {
+        let server = &self.servers[0];
+        server.sql("CREATE TABLE default.raw ON CLUSTER shards (id UInt64) ENGINE = Memory").await;
+        for id in 0..100 {
+            server.sql(&format!("INSERT INTO default.raw VALUES ({id})")).await;
+        }
+        let view = "CREATE MATERIALIZED VIEW default.slow ON CLUSTER shards ENGINE = Log POPULATE AS SELECT id, sleep(3) AS s FROM default.raw";
+        server.enqueue(view).await;
+    }
+}
+
+impl ClickHouse {
+    fn launch(port: u16, remote_servers: &str, zookeeper_port: u16, root: &str) -> Self {
+        let directory = TempDir::new().unwrap();
+        let (path, http_port, interserver_port) = (directory.path().display(), free_port(), free_port());
+        let config = format!(
+            "<yandex><logger><level>warning</level><console>1</console></logger><listen_host>127.0.0.1</listen_host>\
+             <tcp_port>{port}</tcp_port><http_port>{http_port}</http_port><timezone>UTC</timezone>\
+             <interserver_http_port>{interserver_port}</interserver_http_port><interserver_http_host>127.0.0.1</interserver_http_host>\
+             <path>{path}/data/</path><tmp_path>{path}/tmp/</tmp_path><users_config>users.xml</users_config>\
+             <default_profile>default</default_profile><default_database>default</default_database><mark_cache_size>5368709120</mark_cache_size>\
+             <zookeeper><node><host>127.0.0.1</host><port>{zookeeper_port}</port></node><root>{root}</root></zookeeper>\
+             <distributed_ddl><path>/clickhouse/task_queue/ddl</path></distributed_ddl>\
+             <macros><replica>r{port}</replica><cluster>shards</cluster></macros><remote_servers>{remote_servers}</remote_servers></yandex>"
+        );
+        let user = |name, password| {
+            format!("<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></{name}>")
+        };
+        let (default, operator) = (user("default", ""), user("operator", "test-password"));
+        let users = format!("<yandex><profiles><default/></profiles><users>{default}{operator}</users><quotas><default/></quotas></yandex>");
+        std::fs::write(directory.path().join("config.xml"), config).unwrap();
+        std::fs::write(directory.path().join("users.xml"), users).unwrap();
+        let argument = format!("--config-file={path}/config.xml");
+        let server = Server::start("/usr/sbin/clickhouse-server", &[&argument], &directory.path().join("log"), None);
+        Self { _server: server, directory, port, url: format!("http://127.0.0.1:{http_port}") }
+    }
+
+    pub fn config(&self) -> String {
+        self.directory.path().join("config.xml").display().to_string()
+    }
+
+    async fn post(&self, parameters: &str, sql: &str) -> Result<String, String> {
+        let client = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap();
+        let request = client.post(format!("{}/?wait_end_of_query=1{parameters}", self.url)).body(sql.to_owned());
+        let response = request.send().await.map_err(|error| error.to_string())?;
+        let (is_success, text) = (response.status().is_success(), response.text().await.map_err(|error| error.to_string())?);
+        if is_success { Ok(text) } else { Err(text) }
+    }
+
+    pub async fn try_sql(&self, sql: &str) -> Result<String, String> {
+        self.post("", sql).await
+    }
+
+    pub async fn sql(&self, sql: &str) -> String {
+        self.try_sql(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    /// Submits an ON CLUSTER statement and stops waiting after a second.
+    pub async fn enqueue(&self, sql: &str) {
+        if let Err(error) = self.post("&distributed_ddl_task_timeout=1", sql).await {
+            assert!(error.contains("Code: 159"), "{sql}: {error}");
+        }
+    }
+}

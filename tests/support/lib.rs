@@ -1,0 +1,48 @@
+//! Real servers, a fault-injecting proxy and a way to run the binary, for the tests and the benchmark.
+
+mod cli;
+mod clickhouse;
+mod process;
+mod proxy;
+mod scene;
+mod tls;
+mod zookeeper;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use cli::{Output, Running, binary, ddlq, ddlq_command, python, rows};
+pub use clickhouse::{ClickHouse, ClickHouseCluster};
+pub use process::free_port;
+pub use proxy::{Fault, Flavour, Proxy};
+pub use scene::Scene;
+pub use tls::Certificates;
+pub use zookeeper::ZooKeeper;
+
+/// A path relative to the repository's root.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// The path of a file in `tests/data`.
+pub fn data(name: &str) -> String {
+    repository("tests/data").join(name).display().to_string()
+}
+
+/// Polls until `check` gives a value. The limit only keeps a broken test from hanging.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    loop {
+        if let Some(value) = check().await {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+/// Proptest's settings: quick, and the same on every run.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
