@@ -40,10 +40,10 @@ SELECT formatReadableTimeDelta(now() - min(query_create_time)) a, formatReadable
 SELECT query_create_time::UInt64 a, CAST(port AS String) b, CAST(port, 'Float64') / 7 c, toInt64('12') d, toUInt8(port) e, toInt32OrNull(host) f, toFloat64OrZero(host) g FROM system.distributed_ddl_queue ORDER BY a, b LIMIT 2;
 SELECT 7 / 2, 1 / 0, intDiv(7, 2), 7 DIV 2, -7 % 3, abs(-3), round(2.5), round(25, -1), floor(2.57, 1), ceil(2.1), 1e21, 0x10;
 SELECT max(query_duration_ms) - 100000, min(query_duration_ms - 100000), max(port * port), sum(exception_code), round(avg(query_duration_ms), 2) FROM system.distributed_ddl_queue;
-SELECT sum(exception_code > 0), sum(status = 'Finished'), avg(port > 9000), countIf(exception_code) FROM system.distributed_ddl_queue;
+SELECT sum(exception_code > 0), sum(status = 'Finished'), avg(port > 9000), countIf(toUInt8(exception_code)) FROM system.distributed_ddl_queue;
 SELECT count() FROM system.distributed_ddl_queue WHERE exception_code AND NOT port = 1;
 SELECT count() FROM system.distributed_ddl_queue PREWHERE status == 'Finished' WHERE exception_code == 0;
-SELECT entry, if(exception_code = 0, 'ok', 'bad') a, IF(exception_code, 1, 0) b, multiIf(status = 'Active', 'now', status = 'Inactive', 'later', 'done') c, ifNull(exception_code, 7) d, nullIf(exception_code, 0) e FROM system.distributed_ddl_queue ORDER BY ALL;
+SELECT entry, if(exception_code = 0, 'ok', 'bad') a, IF(exception_code > 0, 1, 0) b, multiIf(status = 'Active', 'now', status = 'Inactive', 'later', 'done') c, ifNull(exception_code, 7) d, nullIf(exception_code, 0) e FROM system.distributed_ddl_queue ORDER BY ALL;
 SELECT CASE status WHEN 'Active' THEN 1 ELSE 0 END AS a, exception_code IS NULL, isNotNull(query_finish_time), exception_code > 0 FROM system.distributed_ddl_queue ORDER BY 1, 2, 3, 4;
 SELECT host, port, argMinIf(entry, query_create_time, status != 'Finished') head, minIf(entry, status != 'Finished'), sumIf(port, status = 'Active'), maxIf(query_create_time, status = 'Active') FROM system.distributed_ddl_queue WHERE entry NOT LIKE '%11' GROUP BY host, port ORDER BY host, port;
 SELECT argMax(query, entry), argMin(cluster, entry), any(entry_version), anyLast(initiator_port), argMax(exception_code, entry) IS NULL AS n FROM system.distributed_ddl_queue WHERE entry < 'query-0000000002';

@@ -20,7 +20,7 @@ async fn damaged_entries_and_marks_still_give_rows() {
     let just_queued = scene.submit(SQL, &["a"]).await;
     scene.session.delete_children(&scene.paths.entry(&just_queued)).await.unwrap();
     scene.put("stray", &[], b"?").await;
-    let sql = "SELECT right(entry, 1), entry_version, cluster, host, port, status, exception_code, left(exception_text, 16) FROM system.distributed_ddl_queue";
+    let sql = "SELECT right(entry, 1), entry_version, \"cluster\", host, port, status, exception_code, left(exception_text, 16) FROM system.distributed_ddl_queue";
     let expected = [
         "0|NULL||NULL|NULL|Unknown|NULL|unreadable entry",
         "1|9|new|a|9000|Inactive|NULL|NULL",

@@ -61,7 +61,9 @@ impl ZooKeeper {
     fn launch(&mut self, is_static: bool) {
         let directory = self.directory.path();
         let (config, log) = (directory.join("zoo.cfg"), directory.join("log"));
-        let classes = "/usr/share/java/zookeeper.jar:/usr/share/java/netty-all.jar";
+        // Debian's manifest leaves out parts of Netty, which TLS needs.
+        let jars = ["zookeeper", "netty-codec", "netty-resolver", "netty-transport-native-unix-common"];
+        let classes = &jars.map(|name| format!("/usr/share/java/{name}.jar")).join(":");
         let arguments = ["-cp", classes, "org.apache.zookeeper.server.ZooKeeperServerMain", config.to_str().unwrap()];
         self.server = Some(Server::start("java", &arguments, &log, is_static.then_some(directory)));
         await_ready(&log, || self.ask("srvr").is_ok_and(|answer| answer.contains("Mode:")));

@@ -38,7 +38,8 @@ impl Queue {
         self.dump_subtrees(roots).await
     }
 
-    pub(crate) async fn dump_subtrees(&self, roots: Vec<String>) -> Result<Dump> {
+    /// Reads these nodes and all that is under them.
+    pub async fn dump_subtrees(&self, roots: Vec<String>) -> Result<Dump> {
         let (mut nodes, mut unreadable) = (Vec::new(), Vec::new());
         let mut walk = self.reader.walk(roots);
         while let Some(found) = walk.try_next().await? {

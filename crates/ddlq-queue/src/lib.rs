@@ -11,6 +11,7 @@ mod queue;
 mod read;
 mod retention;
 mod search;
+mod write;
 
 pub use cache::CacheOptions;
 pub use dump::Dump;
@@ -19,3 +20,4 @@ pub use model::{EntryState, Host, HostProgress, Mark, Status, Submission};
 pub use queue::{Queue, Secrets};
 pub use read::{Located, batches};
 pub use retention::Retention;
+pub use write::{Directories, Removal};

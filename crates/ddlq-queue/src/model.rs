@@ -162,10 +162,21 @@ impl Submission {
         (seconds > 0).then(|| self.create_time.saturating_add(seconds.saturating_mul(1000)))
     }
 
+    /// The statement on one line, cut to at most `width` characters.
+    pub fn summary(&self, width: usize) -> String {
+        shorten(&self.query, width)
+    }
+
     /// Roughly the bytes of text in it.
     pub fn text_size(&self) -> usize {
         self.query.len() + self.settings.iter().map(|(name, value)| name.len() + value.len() + 48).sum::<usize>()
     }
+}
+
+/// `text` on one line, cut to at most `width` characters.
+pub(crate) fn shorten(text: &str, width: usize) -> String {
+    let line = text.split_whitespace().take(width).collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= width { line } else { line.chars().take(width.saturating_sub(1)).chain(['…']).collect() }
 }
 
 /// Where a host stands with an entry, in ClickHouse's terms and order.
@@ -325,6 +336,16 @@ impl EntryState {
     pub fn host(&self, id: &str) -> Option<&HostProgress> {
         let listed = self.submission.hosts.positions.get(id).and_then(|&at| self.hosts.get(at));
         listed.or_else(|| self.hosts.iter().skip(self.submission.hosts().len()).find(|other| other.host.id == id))
+    }
+
+    /// How often a host has left `active` without finishing, given that directory's `cversion`.
+    pub fn restarts(&self, active_cversion: i32) -> usize {
+        let expected = |host: &HostProgress| match host.status {
+            Status::Finished => 2,
+            Status::Active => 1,
+            _ => 0,
+        };
+        usize::try_from(active_cversion).unwrap_or(0).saturating_sub(self.hosts.iter().map(expected).sum()) / 2
     }
 
     /// Whether every listed host has its own mark.

@@ -22,7 +22,12 @@ pub(super) fn udfs() -> [ScalarUDF; 2] {
 
 pub(crate) fn as_number(expr: Expr) -> Expr {
     let [_, number] = udfs();
-    number.call(vec![expr])
+    match &expr {
+        // These are wide already, and wrapping each step of a long sum would make planning cubic.
+        Expr::Literal(value, _) if matches!(value.data_type(), DataType::Int64 | DataType::Float64) => expr,
+        Expr::BinaryExpr(inner) if inner.op.is_numerical_operators() => expr,
+        _ => number.call(vec![expr]),
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

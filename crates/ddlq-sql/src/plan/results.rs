@@ -8,7 +8,7 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, Result, ScalarValue};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
-use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, SortExpr, lit, when};
+use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, Sort, SortExpr, lit, when};
 use datafusion::optimizer::AnalyzerRule;
 use ddlq_tables::enums::{Enum, rewrite_expressions};
 
@@ -78,7 +78,17 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
     Ok(expr)
 }
 
-fn add_defaults(aggregate: Aggregate) -> Result<LogicalPlan> {
+/// DataFusion drops a sort under an aggregate unless it has a limit, but `groupArray` and `any` show the order.
+fn keep_input_order(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    match plan {
+        LogicalPlan::Sort(sort) => Ok(Transformed::yes(LogicalPlan::Sort(Sort { fetch: sort.fetch.or(Some(u32::MAX as usize)), ..sort }))),
+        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Projection(_) | LogicalPlan::Filter(_) => plan.map_children(keep_input_order),
+        _ => Ok(Transformed::no(plan)),
+    }
+}
+
+fn add_defaults(mut aggregate: Aggregate) -> Result<LogicalPlan> {
+    aggregate.input = Arc::new(keep_input_order(Arc::unwrap_or_clone(aggregate.input))?.data);
     let mut outputs: Vec<_> = aggregate.schema.columns().into_iter().map(Expr::Column).collect();
     let first = outputs.len() - aggregate.aggr_expr.len();
     let mut has_defaults = false;

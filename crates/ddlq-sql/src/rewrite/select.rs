@@ -30,6 +30,12 @@ impl Rewriter<'_> {
         let aliases = aliases_of(select, scope)?;
         self.tables(&mut select.from, &aliases, scope)?;
         let names = self.expand_projection(select, &aliases)?;
+        if let Some(order) = &mut query.order_by
+            && let (OrderByKind::All(options), false) = (&order.kind, names.contains(&None))
+        {
+            let key = |position| OrderByExpr { expr: build::number(position), options: *options, with_fill: None };
+            order.kind = OrderByKind::Expressions((1..=names.len()).map(key).collect());
+        }
         let mut no_keys = Vec::new();
         let order = match query.order_by.as_mut().map(|order| &mut order.kind) {
             Some(OrderByKind::Expressions(keys)) => keys,

@@ -42,11 +42,14 @@ pub(super) fn check_depth(tokens: &[Token]) -> Result<()> {
     const OPERATORS: &[&str] =
         &["AND", "OR", "XOR", "NOT", "IS", "IN", "LIKE", "ILIKE", "REGEXP", "RLIKE", "BETWEEN", "DIV", "MOD", "AT", "COLLATE"];
     const CLAUSES: &[&str] = &["UNION", "EXCEPT", "INTERSECT", "MINUS", "JOIN", "LIMIT", "WITH", "INTERVAL", "PIVOT", "UNPIVOT"];
-    let mut outer = Vec::new();
+    let (mut outer, mut open_cases) = (Vec::new(), 0);
     let mut level = Level::default();
     for (at, token) in tokens.iter().enumerate() {
         let continues_symbol = at > 0 && tokens[at - 1].end() == token.start && tokens[at - 1].is_any(&["<", ">", "!", "=", "|", ":"]);
-        match token.nesting() {
+        let opens_case = token.is("CASE");
+        let closes_case = token.is("END") && open_cases > 0;
+        open_cases = open_cases + usize::from(opens_case) - usize::from(closes_case);
+        match token.nesting() + i32::from(opens_case) - i32::from(closes_case) {
             1 if outer.len() == MAX_NESTING => return Err(too_deep()),
             1 => {
                 level.operators += usize::from(token.is("["));

@@ -1,0 +1,114 @@
+//! Removes old entries.
+
+use std::sync::Arc;
+
+use ddlq_queue::{EntryState, Queue, Removal, Retention};
+use ddlq_store::{Expect, StoreError};
+
+use crate::Result;
+
+/// ClickHouse's own limit for a host that has no live marker.
+const REGISTRATION_LIFETIME_MS: i64 = 86_400_000;
+
+/// Removes the entries that are past the limits. It is safe beside other cleaners, ClickHouse's included.
+#[derive(Clone, Debug)]
+pub struct Cleaner {
+    queue: Queue,
+    retention: Retention,
+    removes_unfinished: bool,
+}
+
+/// The entries that are past the limits.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct CleaningPlan {
+    /// Those to remove, oldest first.
+    pub remove: Vec<Arc<EntryState>>,
+    /// Those that stay because a host has yet to finish them.
+    pub keep: Vec<Arc<EntryState>>,
+}
+
+impl Cleaner {
+    /// A cleaner that removes only what every host has finished.
+    pub fn new(queue: &Queue, retention: Retention) -> Self {
+        Self { queue: queue.uncached(), retention, removes_unfinished: false }
+    }
+
+    /// With `true` it behaves as ClickHouse's does: a host that has not run an old entry by then never will.
+    pub fn removing_unfinished(self, removes_unfinished: bool) -> Self {
+        Self { removes_unfinished, ..self }
+    }
+
+    /// Reads what a run would do.
+    pub async fn plan(&self) -> Result<CleaningPlan> {
+        let (names, now) = (self.queue.entry_names().await?, self.queue.now());
+        let newest = names.last().cloned().unwrap_or_default();
+        let mut plan = CleaningPlan::default();
+        for batch in ddlq_queue::batches(names) {
+            let mut entries = self.queue.submissions(&batch).await?;
+            let read = entries.len();
+            entries.retain(|entry| {
+                let is_crowded_out = self.retention.entries_left(&entry.submission.name, &newest).is_some_and(|left| left < 0);
+                is_crowded_out || self.retention.expire_time(entry.submission.create_time) < now
+            });
+            // Entries are in order of age, so the rest are younger still.
+            let is_last = entries.is_empty() && read > 0;
+            for entry in self.queue.progress(entries).await? {
+                if self.may_remove(&entry).await? { plan.remove.push(entry) } else { plan.keep.push(entry) }
+            }
+            if is_last {
+                break;
+            }
+        }
+        Ok(plan)
+    }
+
+    async fn may_remove(&self, entry: &EntryState) -> Result<bool> {
+        if entry.is_being_removed {
+            // With one change to its children it is being set up, not deleted.
+            let node = self.queue.reader().get(&self.queue.paths().entry(entry.name())).await?;
+            return Ok(self.removes_unfinished || node.is_none_or(|node| node.stat.cversion > 1));
+        }
+        let has_unknown_hosts = entry.submission.fault.is_some() && entry.submission.hosts().is_empty();
+        Ok(self.removes_unfinished || entry.is_finished_everywhere() && !has_unknown_hosts)
+    }
+
+    /// Removes what `plan` says, unless it has been replaced or is in use. Returns how many entries are gone.
+    pub async fn remove(&self, plan: &CleaningPlan) -> Result<usize> {
+        let session = self.queue.store().session().await?;
+        let mut removed = 0;
+        for entry in &plan.remove {
+            let attempt = async {
+                match session.get(&self.queue.paths().entry(entry.name())).await? {
+                    Some(node) if node.stat.czxid != entry.submission.czxid => Ok(Removal::InUse),
+                    _ => self.queue.remove_entry(&*session, entry.name()).await,
+                }
+            };
+            match attempt.await {
+                Ok(removal) => removed += usize::from(removal == Removal::Removed),
+                Err(error) if error.is_connection_fault() || error == StoreError::ReadOnly => return Err(error.into()),
+                Err(error) => tracing::warn!("cannot remove {}: {error}", entry.name()),
+            }
+        }
+        Ok(removed)
+    }
+
+    /// Plans and removes, and also drops hosts that have been gone for a day from the registry.
+    pub async fn run_once(&self) -> Result<usize> {
+        let plan = self.plan().await?;
+        if let Some(oldest) = plan.keep.first() {
+            let (count, name) = (plan.keep.len(), oldest.name());
+            tracing::warn!("{count} entries past the queue's limits are kept because a host has not finished them, from {name} on; run ddlq doctor");
+        }
+        let removed = self.remove(&plan).await?;
+        let (reader, paths) = (self.queue.reader(), self.queue.paths());
+        let hosts: Vec<_> = reader.list(paths.replicas()).await?.iter().flatten().map(|id| paths.registration(id)).collect();
+        for (path, node) in hosts.iter().zip(reader.get_many(&hosts, Expect::Present).await?) {
+            if node.is_ok_and(|node| node.stat.num_children == 0 && node.stat.mtime + REGISTRATION_LIFETIME_MS < self.queue.now()) {
+                // It fails if the host has come back meanwhile, which is as it should be.
+                let _ = self.queue.store().session().await?.delete(path).await;
+            }
+        }
+        Ok(removed)
+    }
+}

@@ -1,0 +1,222 @@
+//! Queues statements and follows them.
+
+mod prepare;
+mod wait;
+
+use std::time::Duration;
+
+use ddlq_protocol::{ENTRY_PREFIX, Entry, HostId, Topology, Tracing, codes, settings};
+use ddlq_queue::Queue;
+use ddlq_store::{CreateMode, Expect, Session, Stat, StoreError, WriteOp};
+use tokio::time::{Instant, sleep};
+
+use crate::{Error, Result};
+pub use wait::{HostResult, OutputMode, Submitted};
+
+/// Every server since mid-2023 reads this format.
+const NEWEST_SAFE_VERSION: u64 = 5;
+const RETRY_DELAY: Duration = Duration::from_millis(100);
+
+/// How to submit. Start from the default and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SubmitOptions {
+    /// The session's database. `default` by default.
+    pub database: String,
+    /// `distributed_ddl_task_timeout` in seconds: 0 does not wait, and a negative one waits for ever. 180 by default.
+    pub timeout: i64,
+    /// `distributed_ddl_output_mode`.
+    pub output_mode: OutputMode,
+    /// The entry format. `None` follows the newest entry in the queue, up to 5, and is 1 for an empty queue.
+    pub format_version: Option<u64>,
+    /// Settings for the workers, such as `log_comment`. They need format 2 or later.
+    pub settings: Vec<(String, String)>,
+    /// Allows ATTACH and FETCH PARTITION.
+    pub force: bool,
+    /// The id that the entry is signed with. `ddlq:0` by default.
+    pub initiator: HostId,
+    /// How long to keep trying when the connection is lost. 10 s by default.
+    pub patience: Duration,
+}
+
+impl Default for SubmitOptions {
+    fn default() -> Self {
+        Self {
+            database: "default".into(),
+            timeout: 180,
+            output_mode: OutputMode::Throw,
+            format_version: None,
+            settings: Vec::new(),
+            force: false,
+            initiator: HostId::new("ddlq", 0),
+            patience: Duration::from_secs(10),
+        }
+    }
+}
+
+/// Queues `ON CLUSTER` statements as a ClickHouse server would.
+#[derive(Clone, Debug)]
+pub struct Initiator {
+    queue: Queue,
+    topology: Topology,
+}
+
+impl Initiator {
+    /// An initiator for the clusters of `topology`.
+    pub fn new(queue: Queue, topology: Topology) -> Self {
+        Self { queue: queue.uncached(), topology }
+    }
+
+    /// Checks and queues a statement. It is never queued twice: if that cannot be ruled out, this fails with code 999
+    /// and says what to look for.
+    pub async fn submit(&self, sql: &str, options: &SubmitOptions) -> Result<Submitted> {
+        let checked = prepare::check(sql, &self.topology, options)?;
+        let version = match options.format_version {
+            // ClickHouse's setting 3 writes format 2.
+            Some(3) => 2,
+            Some(version @ 1..=Entry::MAX_VERSION) => version,
+            Some(other) => return Err(Error::statement(codes::UNKNOWN_FORMAT_VERSION, format!("Entry format {other} is unknown; use 1 to 8."))),
+            None => self.usual_version().await?,
+        };
+        if version == 1 && !options.settings.is_empty() {
+            let message = "Entry format 1 cannot carry settings; if the servers are from 21.4 or later, add --entry-format 2.";
+            return Err(Error::statement(codes::BAD_ARGUMENTS, message));
+        }
+        let hosts: Vec<_> = checked.cluster.replicas().map(|replica| replica.host.clone()).collect();
+        let (risk, token) = (checked.blocking_risk(), uuid::Uuid::new_v4().to_string());
+        let mut query = checked.text(version);
+        if version < 5 {
+            query += &format!(" /* ddlq_token={token} */");
+        }
+        let timeout = ("distributed_ddl_task_timeout".to_owned(), options.timeout.to_string());
+        let entry = Entry {
+            version,
+            query: query.into(),
+            hosts: hosts.iter().map(HostId::encode).collect(),
+            initiator: options.initiator.encode(),
+            settings: Some(settings::format(&[&options.settings[..], &[timeout]].concat()).into()),
+            tracing: Some(Tracing::default()),
+            initial_query_id: token.clone().into(),
+            ..Entry::default()
+        };
+        let name = self.enqueue(&entry, &token, options.patience).await?;
+        // The workers make the directories if this fails.
+        if let Ok(session) = self.queue.store().session().await {
+            let _ = self.queue.create_directories(&*session, &name).await;
+        }
+        Ok(Submitted::new(self.queue.clone(), name, hosts, risk, options))
+    }
+
+    async fn usual_version(&self) -> Result<u64> {
+        let names = self.queue.reader().list(self.queue.paths().queue()).await?.unwrap_or_default();
+        let newest: Vec<_> = names.into_iter().rev().filter(|name| name.starts_with(ENTRY_PREFIX)).take(10).collect();
+        let entries = self.queue.submissions(&newest).await?;
+        let version = entries.iter().find_map(|entry| entry.submission.version.filter(|version| *version != 3));
+        Ok(version.unwrap_or(1).min(NEWEST_SAFE_VERSION))
+    }
+
+    /// The create checks the version of the queue's node. After a lost reply, raising that version shuts out the lost
+    /// write for good, so a search for the token is then conclusive. A server that cannot create inside a multi allows
+    /// no such fence: there a miss proves nothing, and the statement is not sent again.
+    async fn enqueue(&self, entry: &Entry, token: &str, patience: Duration) -> Result<String> {
+        let (mut is_in_doubt, mut deadline, mut before) = (false, None, Stat::default());
+        loop {
+            let attempt = async {
+                let session = self.queue.store().session().await?;
+                if is_in_doubt {
+                    let is_fenced = self.fence(&*session).await?;
+                    match self.find(&*session, token).await? {
+                        None if is_fenced && self.nothing_vanished(&*session, before).await? => is_in_doubt = false,
+                        found => return Ok(found),
+                    }
+                }
+                before = self.lay_groundwork(&*session, entry).await?;
+                let created = self.create(&*session, entry, before).await;
+                is_in_doubt = matches!(created, Err(StoreError::OutcomeUnknown(_)));
+                created
+            };
+            let fault = match attempt.await {
+                Ok(Some(name)) => return Ok(name),
+                Ok(None) => None,
+                Err(error) if is_in_doubt || matches!(error, StoreError::SessionLost(_) | StoreError::OutcomeUnknown(_)) || deadline.is_some() && error.is_connection_fault() => Some(error),
+                Err(error) => return Err(error.into()),
+            };
+            if Instant::now() > *deadline.get_or_insert(Instant::now() + patience) {
+                return Err(match fault.filter(|_| !is_in_doubt) {
+                    Some(error) => error.into(),
+                    None => Error::statement(
+                        codes::KEEPER_EXCEPTION,
+                        format!(
+                            "The connection was lost while the statement was being queued, so it may or may not be. It was not sent \
+                             again. Before you do, run: SELECT name FROM system.zookeeper WHERE path = '{}' AND value LIKE '%{token}%'",
+                            self.queue.paths().queue()
+                        ),
+                    ),
+                });
+            }
+            sleep(RETRY_DELAY).await;
+        }
+    }
+
+    /// Creates the queue and the hosts' places in the registry, and returns the queue's stat.
+    async fn lay_groundwork(&self, session: &dyn Session, entry: &Entry) -> Result<Stat, StoreError> {
+        let paths = self.queue.paths();
+        let needed: Vec<_> = entry.hosts.iter().map(|id| paths.registration(id)).chain([paths.queue().to_owned()]).collect();
+        let nodes = session.get_many(&needed, Expect::MaybeMissing, self.queue.reader().meter()).await?;
+        for (path, _) in needed.iter().zip(nodes).filter(|(_, node)| matches!(node, Err(StoreError::NoNode(_)))) {
+            session.create_path(path).await?;
+        }
+        Ok(session.get(paths.queue()).await?.unwrap_or_default().stat)
+    }
+
+    /// Whether every entry made since the queue had the stat `before` is still there. One that was run and cleaned away
+    /// meanwhile could have been ours.
+    async fn nothing_vanished(&self, session: &dyn Session, before: Stat) -> Result<bool, StoreError> {
+        // Each create and each delete raises cversion by one.
+        let ever_created = |stat: Stat| (i64::from(stat.cversion) + i64::from(stat.num_children)) / 2;
+        let path = self.queue.paths().queue();
+        let now = session.get(path).await?.unwrap_or_default().stat;
+        let names = session.list(path).await?.unwrap_or_default();
+        let paths: Vec<_> = names.iter().map(|name| self.queue.paths().entry(name)).collect();
+        let nodes = session.get_many(&paths, Expect::Present, self.queue.reader().meter()).await?;
+        let since = nodes.iter().flatten().filter(|node| node.stat.czxid > before.pzxid && node.stat.czxid <= now.pzxid);
+        Ok(now.czxid == before.czxid && since.count() as i64 >= ever_created(now) - ever_created(before))
+    }
+
+    /// `None` if it has to be tried again.
+    async fn create(&self, session: &dyn Session, entry: &Entry, root: Stat) -> Result<Option<String>, StoreError> {
+        let paths = self.queue.paths();
+        let (prefix, data) = (paths.entry(ENTRY_PREFIX), entry.to_bytes());
+        if !session.can_create_in_multi() {
+            return session.create(&prefix, &data, CreateMode::Sequential).await.map(Some);
+        }
+        let check = WriteOp::Check(paths.queue().into(), Some(root.version));
+        match session.multi(&[check, WriteOp::Create(prefix, data, CreateMode::Sequential)]).await {
+            Ok(mut names) => Ok(names.pop()),
+            Err(StoreError::BadVersion(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn fence(&self, session: &dyn Session) -> Result<bool, StoreError> {
+        let path = self.queue.paths().queue();
+        if session.can_create_in_multi() {
+            session.set(path, &session.get(path).await?.unwrap_or_default().data, None).await?;
+        }
+        session.sync().await.map(|()| session.can_create_in_multi())
+    }
+
+    async fn find(&self, session: &dyn Session, token: &str) -> Result<Option<String>, StoreError> {
+        let mut names = session.list(self.queue.paths().queue()).await?.unwrap_or_default();
+        names.reverse();
+        for batch in ddlq_queue::batches(names) {
+            let paths: Vec<_> = batch.iter().map(|name| self.queue.paths().entry(name)).collect();
+            let nodes = session.get_many(&paths, Expect::Present, self.queue.reader().meter()).await?;
+            let holds_token = |node: &Result<ddlq_store::Node, _>| node.as_ref().is_ok_and(|node| String::from_utf8_lossy(&node.data).contains(token));
+            if let Some(at) = nodes.iter().position(holds_token) {
+                return Ok(Some(batch[at].clone()));
+            }
+        }
+        Ok(None)
+    }
+}

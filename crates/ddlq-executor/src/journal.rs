@@ -1,0 +1,223 @@
+//! What a worker has started and finished, and its engine's catalog, kept across crashes.
+//!
+//! The file `journal` has one record to a line: a CRC-32 in eight hex digits, a space and JSON. The first record holds
+//! the format version. Each is synced before the worker acts on it, so a damaged last line was never acted on.
+
+use std::collections::BTreeMap;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use ddlq_protocol::Outcome;
+use serde::{Deserialize, Serialize};
+
+use crate::{Catalog, Error, Result};
+
+const FORMAT_VERSION: u64 = 1;
+/// Superseded records that may pile up before the file is rewritten.
+const SLACK: usize = 256;
+
+/// Names return after a queue is reset, so the creating transaction is part of an entry's identity.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Key {
+    pub(crate) czxid: i64,
+    pub(crate) entry: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Finished {
+    pub(crate) code: i32,
+    pub(crate) message: String,
+    /// The shard that this host ran it for, and must tell.
+    pub(crate) executed_for: Option<String>,
+}
+
+impl Finished {
+    pub(crate) fn outcome(&self) -> Outcome {
+        Outcome { code: self.code, message: self.message.clone() }
+    }
+}
+
+impl From<Outcome> for Finished {
+    fn from(Outcome { code, message }: Outcome) -> Self {
+        Self { code, message, executed_for: None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    ddlq_journal: u64,
+    #[serde(default)]
+    worker: String,
+    #[serde(default)]
+    host: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    Started(Key),
+    /// The engine never got the statement.
+    NotStarted(Key),
+    Finished { key: Key, result: Finished, changes: Vec<(String, Option<String>)> },
+    Catalog(Catalog),
+}
+
+struct Files {
+    directory: PathBuf,
+    journal: File,
+    _lock: File,
+}
+
+pub(crate) struct Journal {
+    header: Header,
+    /// `None` for a statement that was started and has no result.
+    entries: BTreeMap<Key, Option<Finished>>,
+    catalog: Catalog,
+    records: usize,
+    files: Option<Files>,
+}
+
+impl Journal {
+    /// Reads the journal without locking or changing it. Without a directory it is in memory only.
+    pub(crate) fn read(directory: Option<&Path>, host: &str) -> Result<Self> {
+        let header = Header { ddlq_journal: FORMAT_VERSION, worker: uuid::Uuid::new_v4().to_string(), host: host.into() };
+        let mut journal = Self { header, entries: BTreeMap::new(), catalog: Catalog::new(), records: 0, files: None };
+        let Some(path) = directory.map(|directory| directory.join("journal")) else { return Ok(journal) };
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(journal),
+            other => other.map_err(|error| storage_fault(&path, &error))?,
+        };
+        let refuse = |problem: String| Error::Storage(format!("journal {}: {problem}", path.display()));
+        let damaged = |line: usize| refuse(format!("line {line} is damaged; restore the directory from a copy, since without it statements could run twice"));
+        let lines: Vec<_> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
+        journal.header = lines.first().and_then(|line| decode(line)).ok_or_else(|| damaged(1))?;
+        if journal.header.ddlq_journal > FORMAT_VERSION {
+            return Err(refuse(format!("written in format {}, which needs a newer ddlq; upgrade", journal.header.ddlq_journal)));
+        }
+        if journal.header.host != host {
+            return Err(refuse(format!("belongs to host {}, not {host}; give each host id its own data directory", journal.header.host)));
+        }
+        for (at, line) in lines.iter().enumerate().skip(1) {
+            match decode(line) {
+                Some(record) => journal.apply(record),
+                None if !line.ends_with(b"\n") => {}
+                None => return Err(damaged(at + 1)),
+            }
+        }
+        Ok(journal)
+    }
+
+    /// Locks the directory and opens its journal for writing.
+    pub(crate) fn open(directory: Option<&Path>, host: &str) -> Result<Self> {
+        let Some(directory) = directory else { return Self::read(None, host) };
+        let fault = |error: io::Error| storage_fault(directory, &error);
+        std::fs::create_dir_all(directory).map_err(fault)?;
+        let lock = private_file().create(true).open(directory.join("lock")).map_err(fault)?;
+        lock.try_lock().map_err(|error| match error {
+            std::fs::TryLockError::Error(error) => fault(error),
+            std::fs::TryLockError::WouldBlock => {
+                Error::Storage(format!("{} is in use by another worker; stop it, or use another data directory", directory.display()))
+            }
+        })?;
+        let mut journal = Self::read(Some(directory), host)?;
+        journal.files = Some(Files { directory: directory.into(), journal: journal.rewrite(directory).map_err(fault)?, _lock: lock });
+        Ok(journal)
+    }
+
+    pub(crate) fn worker_id(&self) -> &str {
+        &self.header.worker
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// `Some(None)` means started, with no result.
+    pub(crate) fn get(&self, key: &Key) -> Option<Option<&Finished>> {
+        self.entries.get(key).map(Option::as_ref)
+    }
+
+    pub(crate) fn newest(&self) -> Option<&Key> {
+        self.entries.keys().next_back()
+    }
+
+    pub(crate) fn append(&mut self, record: Record) -> Result<()> {
+        if let Some(Files { directory, journal, .. }) = &mut self.files {
+            journal.write_all(&encode(&record)).and_then(|()| journal.sync_data()).map_err(|error| storage_fault(directory, &error))?;
+        }
+        self.apply(record);
+        Ok(())
+    }
+
+    /// Forgets the entries that `is_gone` names, and rewrites the file once enough of it is dead.
+    pub(crate) fn compact(&mut self, is_gone: impl Fn(&Key) -> bool) -> Result<()> {
+        self.entries.retain(|key, _| !is_gone(key));
+        if self.records > 3 * self.entries.len() + SLACK
+            && let Some(mut files) = self.files.take()
+        {
+            files.journal = self.rewrite(&files.directory).map_err(|error| storage_fault(&files.directory, &error))?;
+            self.files = Some(files);
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, record: Record) {
+        self.records += 1;
+        match record {
+            Record::Started(key) => drop(self.entries.insert(key, None)),
+            Record::NotStarted(key) => drop(self.entries.remove(&key)),
+            Record::Catalog(catalog) => self.catalog = catalog,
+            Record::Finished { key, result, changes } => {
+                self.entries.insert(key, Some(result));
+                for (name, value) in changes {
+                    match value {
+                        Some(value) => self.catalog.insert(name, value),
+                        None => self.catalog.remove(&name),
+                    };
+                }
+            }
+        }
+    }
+
+    fn rewrite(&mut self, directory: &Path) -> io::Result<File> {
+        let mut bytes = [encode(&self.header), encode(&Record::Catalog(self.catalog.clone()))].concat();
+        for (key, result) in self.entries.clone() {
+            bytes.extend(encode(&match result {
+                Some(result) => Record::Finished { key, result, changes: Vec::new() },
+                None => Record::Started(key),
+            }));
+        }
+        let draft = directory.join("journal.new");
+        let mut file = private_file().create(true).truncate(true).open(&draft)?;
+        file.write_all(&bytes)?;
+        file.sync_all()?;
+        std::fs::rename(draft, directory.join("journal"))?;
+        File::open(directory)?.sync_all()?;
+        self.records = self.entries.len() + 1;
+        Ok(file)
+    }
+}
+
+/// Options for writing a file that only its owner can read, since statements hold credentials.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+pub(crate) fn storage_fault(path: &Path, error: &io::Error) -> Error {
+    Error::Storage(format!("cannot use {}: {error}; check its permissions and free space", path.display()))
+}
+
+fn encode(record: &impl Serialize) -> Vec<u8> {
+    let json = serde_json::to_string(record).unwrap_or_default();
+    format!("{:08x} {json}\n", crc32fast::hash(json.as_bytes())).into_bytes()
+}
+
+fn decode<T: serde::de::DeserializeOwned>(line: &[u8]) -> Option<T> {
+    let (checksum, json) = str::from_utf8(line).ok()?.trim_end().split_once(' ')?;
+    serde_json::from_str(json).ok().filter(|_| u32::from_str_radix(checksum, 16) == Ok(crc32fast::hash(json.as_bytes())))
+}

@@ -1,0 +1,58 @@
+//! What an entry asks of one host.
+
+use ddlq_protocol::{Entry, HostId, Outcome, Statement, codes};
+use ddlq_store::Node;
+use tokio_util::sync::CancellationToken;
+
+use super::WorkerOptions;
+use crate::Task;
+use crate::journal::Key;
+
+pub(super) struct Job {
+    pub(super) key: Key,
+    /// The statement and, if it can be run once for a shard, this host's shard. Or why it cannot be run at all.
+    pub(super) work: Result<(Task, Option<String>), Outcome>,
+}
+
+impl Job {
+    /// `None` if the entry is not for this host, as far as can be told.
+    pub(super) fn new(name: &str, node: &Node, options: &WorkerOptions) -> Option<Self> {
+        let (entry, fault) = Entry::salvage(&node.data);
+        if entry.hosts.is_empty() && fault.is_some() {
+            tracing::warn!("passing over {name}, whose hosts cannot be read");
+        }
+        if !entry.hosts.contains(&options.host.encode()) {
+            return None;
+        }
+        let key = Key { czxid: node.stat.czxid, entry: name.into() };
+        let work = fault.map_or_else(|| work(&key, entry, options), |fault| Err((fault.code(), fault.to_string())));
+        Some(Self { key, work: work.map_err(|(code, why)| Outcome::failure(code, format!("An error occurred before execution: {why}"))) })
+    }
+}
+
+fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<(Task, Option<String>), (i32, String)> {
+    let sql = str::from_utf8(&entry.query).map_err(|_| (codes::NOT_IMPLEMENTED, "the statement is not UTF-8".to_owned()))?;
+    let statement = Statement::new(sql);
+    let name = statement.cluster().filter(|_| statement.kind().is_some());
+    let name = name.ok_or((codes::UNKNOWN_TYPE_OF_QUERY, "this is not an ON CLUSTER statement".to_owned()))?;
+    let inconsistent = |why: &str| (codes::INCONSISTENT_CLUSTER_DEFINITION, format!("in this worker's config, cluster {name} {why}"));
+    let cluster = options.topology.clusters.get(name).ok_or_else(|| inconsistent("does not exist"))?;
+    let is_own = |host: &HostId| *host == options.host;
+    let places = cluster.shards.iter().flat_map(|shard| shard.replicas.iter().filter(|replica| is_own(&replica.host)).map(move |replica| (shard, replica)));
+    let (shard, database) = match &places.collect::<Vec<_>>()[..] {
+        [] => return Err(inconsistent(&format!("does not have {}", options.host))),
+        [(shard, replica)] => (Some(shard.directory_name()), replica.default_database.clone()),
+        [(_, first), (_, second), ..] if first.default_database == second.default_database => return Err(inconsistent("lists this host twice")),
+        _ if statement.tables().iter().any(|table| table.database.is_none()) => return Err(inconsistent("is circular, so tables need a database")),
+        _ => (None, None),
+    };
+    let task = Task {
+        entry: key.entry.clone(),
+        id: format!("ddlq-{}-{:x}-{}", key.entry, key.czxid, options.host),
+        statement: statement.without_on_cluster(),
+        database,
+        settings: entry.setting_pairs(),
+        cancelled: CancellationToken::new(),
+    };
+    Ok((task, shard.filter(|_| statement.runs_once_per_shard())))
+}
