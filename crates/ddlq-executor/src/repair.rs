@@ -5,19 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ddlq_protocol::escape::quote_string;
-use ddlq_protocol::{HostId, Outcome, Statement, codes};
+use ddlq_protocol::{HostId, Outcome, Statement};
 use ddlq_queue::{Directories, EntryState, Host, Queue, Removal, Secrets, Status};
 use ddlq_store::{CreateMode, Session};
 
 use crate::journal::{private_file, storage_fault};
 use crate::{Cleaner, CleaningPlan, Error, Result};
 
-const SKIP_MESSAGE: &str = "Skipped by ddlq skip: this statement was not run on this host.";
 /// How long to watch for a worker that had read the entry just before it was skipped.
 const SKIP_AFTERMATH: std::time::Duration = std::time::Duration::from_millis(300);
 
 pub(crate) fn is_skip_mark(data: &[u8]) -> bool {
-    Outcome::parse(data).is_ok_and(|outcome| outcome.message == SKIP_MESSAGE)
+    Outcome::parse(data).is_ok_and(|outcome| outcome.is_skip())
 }
 
 /// What to do to one entry.
@@ -145,7 +144,7 @@ impl Repair {
         if self.queue.ensure_directories(session, name, b"ddlq skip").await? != Directories::Ready {
             return refuse(format!("{name} is being deleted; use ddlq remove to complete that"));
         }
-        let (mark, data) = (paths.under(name, &["finished", &host.id]), Outcome::failure(codes::QUERY_WAS_CANCELLED, SKIP_MESSAGE).to_bytes());
+        let (mark, data) = (paths.under(name, &["finished", &host.id]), Outcome::skipped().to_bytes());
         session.create(&mark, &data, CreateMode::Persistent).await?;
         for pause in [std::time::Duration::ZERO, SKIP_AFTERMATH] {
             tokio::time::sleep(pause).await;

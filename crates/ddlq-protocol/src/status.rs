@@ -2,6 +2,8 @@
 
 use crate::escape::{escape_into, into_text, unescape};
 
+const SKIPPED: &str = "Skipped by ddlq skip: this statement was not run on this host.";
+
 /// How a statement ended on one host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outcome {
@@ -23,6 +25,16 @@ impl Outcome {
     /// A failure with one of ClickHouse's codes.
     pub fn failure(code: i32, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
+    }
+
+    /// What `ddlq skip` writes. It is never success.
+    pub fn skipped() -> Self {
+        Self::failure(crate::codes::QUERY_WAS_CANCELLED, SKIPPED)
+    }
+
+    /// Whether it is [`skipped`](Self::skipped).
+    pub fn is_skip(&self) -> bool {
+        self.message == SKIPPED
     }
 
     /// Reads a mark's data.

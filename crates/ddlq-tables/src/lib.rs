@@ -17,6 +17,7 @@ use datafusion::prelude::SessionContext;
 pub use ddlq_protocol::{QueuePaths, Topology};
 pub use ddlq_queue::{CacheOptions, Queue, QueueError, Secrets};
 pub use ddlq_store::{MemoryStore, SnapshotStore, Store, StoreError, Tls, ZooKeeperConfig, ZooKeeperStore};
+pub use tables::findings_batch;
 
 /// The schema that the tables are in.
 pub const SCHEMA: &str = "system";
@@ -33,11 +34,13 @@ pub struct Options {
     pub zookeeper_roots: Option<Vec<String>>,
     /// What `system.clusters` and `system.macros` show.
     pub topology: Topology,
+    /// The thresholds of `system.ddl_findings`, and the limits behind `expire_time`.
+    pub diagnosis: ddlq_queue::diagnosis::Options,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { timezone: Tz::UTC, unrestricted_reads: false, zookeeper_roots: None, topology: Topology::default() }
+        Self { timezone: Tz::UTC, unrestricted_reads: false, zookeeper_roots: None, topology: Topology::default(), diagnosis: Default::default() }
     }
 }
 

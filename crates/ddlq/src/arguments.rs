@@ -10,10 +10,11 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
+use crate::commands::doctor::COULD_NOT_TELL;
 
 /// See, explain and repair ClickHouse's ON CLUSTER queue, straight from ZooKeeper or Keeper.
 ///
-/// Without a command it opens a SQL shell, or runs the SQL on standard input. Try: ddlq --demo
+/// Without a command it opens a SQL shell, or runs the SQL on standard input. Try: ddlq doctor --demo
 #[derive(Parser)]
 #[command(name = "ddlq", version, max_term_width = 120)]
 pub struct Cli {
@@ -58,6 +59,37 @@ pub struct SourceArgs {
     pub allow_unrestricted_reads: bool,
     #[command(flatten)]
     pub connection: ConnectionArgs,
+    #[command(flatten)]
+    pub thresholds: ThresholdArgs,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Findings and cleaning")]
+pub struct ThresholdArgs {
+    /// How long a host may stand still [default: 180]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub stuck_after: Option<Duration>,
+    /// Warn this long before an unfinished entry expires [default: 86400]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub expiry_within: Option<Duration>,
+    /// Warn this many entries before one is crowded out [default: 100]
+    #[arg(long, global = true, value_name = "N")]
+    pub expiry_entries: Option<u32>,
+    /// How many entries may wait for a host that is moving [default: 50]
+    #[arg(long, global = true, value_name = "N")]
+    pub backlog_entries: Option<usize>,
+    /// An older failure is only information [default: 86400]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub recent_failures: Option<Duration>,
+    /// The age at which an entry may be cleaned away [default: the config's, else 604800]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub task_max_lifetime: Option<Duration>,
+    /// How many entries the queue keeps [default: the config's, else 1000]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub max_tasks_in_queue: Option<u64>,
+    /// The pause between a worker's cleanings [default: the config's, else 60]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub cleanup_delay_period: Option<Duration>,
 }
 
 #[derive(Args, Clone)]
@@ -130,7 +162,7 @@ impl Cli {
             let _ = error.print();
             // For doctor, 2 would mean a critical finding.
             let is_doctor = std::env::args_os().any(|argument| argument == "doctor");
-            ExitCode::from(if !error.use_stderr() { 0 } else if is_doctor { 3 } else { 2 })
+            ExitCode::from(if !error.use_stderr() { 0 } else if is_doctor { COULD_NOT_TELL } else { 2 })
         })?;
         // A source on the command line wins over one from a variable.
         let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
@@ -144,6 +176,6 @@ impl Cli {
     }
 
     pub fn failure_code(&self) -> ExitCode {
-        ExitCode::FAILURE
+        if matches!(self.command, Some(Command::Doctor(_))) { ExitCode::from(COULD_NOT_TELL) } else { ExitCode::FAILURE }
     }
 }

@@ -1,9 +1,13 @@
-//! `--demo`: four hosts in memory. One is stuck on a POPULATE, one is down, and an ALTER failed on another.
+//! `--demo`: four hosts in memory, with a day of history. Three run real workers, one of them stuck on a POPULATE;
+//! the fourth is down.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use ddlq_protocol::{Cluster, Entry, HostId, Outcome, QueuePaths, Topology, Tracing};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use ddlq_executor::{CancellationToken, Catalog, DataFusionEngine, Engine, Executed, Task, Unavailable, Worker, WorkerOptions};
+use ddlq_protocol::{Cluster, Entry, HostId, Outcome, QueuePaths, Statement, Topology, Tracing, codes};
+use ddlq_queue::Queue;
 use ddlq_store::{CreateMode, MemoryStore, Store};
 
 /// Minutes ago, the statement, and what each host did: `+` finished, `x` failed, `>` is running it, `.` nothing.
@@ -31,11 +35,50 @@ impl Demo {
         let topology = Topology { clusters: clusters.map(|(name, shards)| (name.into(), Cluster::of(shards))).into(), ..Topology::default() };
         let store = Arc::new(MemoryStore::new());
         write_history(&store, &hosts).await?;
+        let blocker = HISTORY.iter().position(|(.., results)| results.contains('>')).unwrap_or_default();
+        // The tree's clock stays in the past until the stuck worker has marked its start.
+        store.set_time(Some(chrono::Utc::now().timestamp_millis() - HISTORY[blocker].0 * 60_000));
+        let is_stuck = CancellationToken::new();
+        for host in &hosts[..3] {
+            let context = SessionContext::new_with_config(SessionConfig::new().with_default_catalog_and_schema("datafusion", "shop"));
+            let engine = Arc::new(SlowToPopulate { inner: DataFusionEngine::new(context), is_stuck: is_stuck.clone() });
+            let mut options = WorkerOptions::new(host.clone(), topology.clone(), None);
+            options.retention = None;
+            let client = Arc::new(store.new_client());
+            let worker = Worker::open(Queue::new(client.clone()), engine, options).await?;
+            tokio::spawn(worker.run(CancellationToken::new()));
+            let marker = QueuePaths::default().liveness_marker(&host.encode());
+            while client.session().await?.get(&marker).await?.is_none() {}
+        }
+        is_stuck.cancelled().await;
+        store.set_time(None);
         Ok(Self { topology, store })
     }
 
     pub fn store(&self) -> Arc<dyn Store> {
         self.store.clone()
+    }
+}
+
+/// A POPULATE runs until it is killed. All else is the DataFusion engine's.
+struct SlowToPopulate {
+    inner: DataFusionEngine,
+    is_stuck: CancellationToken,
+}
+
+#[async_trait::async_trait]
+impl Engine for SlowToPopulate {
+    async fn execute(&self, task: &Task) -> Result<Executed, Unavailable> {
+        if !Statement::new(&task.statement).has_words(&["POPULATE"]) {
+            return self.inner.execute(task).await;
+        }
+        self.is_stuck.cancel();
+        task.cancelled.cancelled().await;
+        Ok(Outcome::failure(codes::QUERY_WAS_CANCELLED, "Query was cancelled.").into())
+    }
+
+    async fn restore(&self, catalog: &Catalog) {
+        self.inner.restore(catalog).await;
     }
 }
 
@@ -65,15 +108,13 @@ async fn write_history(store: &MemoryStore, hosts: &[HostId]) -> Result<()> {
         }
         for ((host, result), order) in hosts.iter().zip(results.chars()).zip(1..) {
             store.set_time(Some(created + order * if statement.contains("POPULATE") && result == '+' { 20_000 } else { 90 }));
-            let (directory, data, mode) = match result {
-                '+' => ("finished", Outcome::SUCCESS.to_bytes(), CreateMode::Persistent),
-                'x' => ("finished", Outcome::failure(15, FAILURE).to_bytes(), CreateMode::Persistent),
-                '>' => ("active", Vec::new(), CreateMode::Ephemeral),
+            let outcome = match result {
+                '+' => Outcome::SUCCESS,
+                'x' => Outcome::failure(15, FAILURE),
                 _ => continue,
             };
-            session.create(&paths.under(&name, &[directory, &host.encode()]), &data, mode).await?;
+            session.create_if_missing(&paths.under(&name, &["finished", &host.encode()]), &outcome.to_bytes()).await?;
         }
     }
-    store.set_time(None);
     Ok(())
 }

@@ -7,12 +7,13 @@ use anyhow::{Result, anyhow, bail};
 use chrono_tz::Tz;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use ddlq_protocol::QueuePaths;
-use ddlq_queue::{Queue, Secrets};
+use ddlq_queue::diagnosis::{self, shell_word};
+use ddlq_queue::{Queue, Retention, Secrets};
 use ddlq_sql::ClickHouseSql;
 use ddlq_store::snapshot::parse_time;
 use ddlq_store::{SnapshotStore, Store, Tls, ZooKeeperConfig, ZooKeeperStore};
 
-use crate::arguments::{ConnectionArgs, SourceArgs};
+use crate::arguments::{ConnectionArgs, SourceArgs, ThresholdArgs};
 use crate::config::ServerConfig;
 use crate::demo::Demo;
 use crate::{output, text_file};
@@ -31,6 +32,12 @@ impl Source {
         let mut config = arguments.config.as_deref().map(ServerConfig::load).transpose()?.unwrap_or_default();
         config.warnings.iter().for_each(|warning| output::warn(warning));
         let zone = arguments.timezone.or(config.timezone).unwrap_or_else(local_zone);
+        let ThresholdArgs { task_max_lifetime, max_tasks_in_queue, cleanup_delay_period, .. } = arguments.thresholds;
+        config.retention = Retention {
+            task_max_lifetime: task_max_lifetime.unwrap_or(config.retention.task_max_lifetime),
+            max_tasks_in_queue: max_tasks_in_queue.unwrap_or(config.retention.max_tasks_in_queue),
+            cleanup_delay_period: cleanup_delay_period.unwrap_or(config.retention.cleanup_delay_period),
+        };
         let mut demo = None;
         let store: Arc<dyn Store> = match (&arguments.zookeeper, &arguments.snapshot, arguments.demo) {
             (None, None, true) => {
@@ -73,7 +80,49 @@ impl Source {
         options.timezone = self.zone;
         options.unrestricted_reads = self.arguments.allow_unrestricted_reads;
         options.topology = self.config.topology.clone();
+        options.diagnosis = self.diagnosis_options();
         options
+    }
+
+    pub fn diagnosis_options(&self) -> diagnosis::Options {
+        let (mut options, given) = (diagnosis::Options::default(), &self.arguments.thresholds);
+        options.retention = self.config.retention;
+        options.pool_size = self.config.pool_size.unwrap_or(options.pool_size);
+        options.stuck_after = given.stuck_after.unwrap_or(options.stuck_after);
+        options.expiry_time = given.expiry_within.unwrap_or(options.expiry_time);
+        options.expiry_entries = given.expiry_entries.unwrap_or(options.expiry_entries);
+        options.backlog_entries = given.backlog_entries.unwrap_or(options.backlog_entries);
+        options.recent_failures = given.recent_failures.unwrap_or(options.recent_failures);
+        options.source_options = self.as_options();
+        options
+    }
+
+    /// The options that name this source again, for commands to paste. Repairs need the ensemble behind a snapshot.
+    fn as_options(&self) -> String {
+        let SourceArgs { zookeeper, config, snapshot, demo, queue_path, replicas_path, connection, .. } = &self.arguments;
+        let file = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let values = [
+            ("zookeeper", zookeeper.clone().or(snapshot.as_ref().filter(|_| config.is_none()).map(|_| "HOST:PORT".into()))),
+            ("config", file(config)),
+            ("queue-path", queue_path.clone()),
+            ("replicas-path", replicas_path.clone()),
+            ("zookeeper-user", connection.zookeeper_user.clone()),
+            ("zookeeper-password-file", file(&connection.zookeeper_password_file)),
+            ("zookeeper-ca", file(&connection.zookeeper_ca)),
+            ("zookeeper-cert", file(&connection.zookeeper_cert)),
+            ("zookeeper-key", file(&connection.zookeeper_key)),
+        ];
+        let switches = [("--demo", *demo), ("--zookeeper-tls", connection.zookeeper_tls)].into_iter().filter(|(_, is_on)| *is_on);
+        let values = values.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", shell_word(&value?))));
+        switches.map(|(name, _)| name.to_owned()).chain(values).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The clusters, which `command` cannot do without.
+    pub fn topology(&self, command: &str) -> Result<ddlq_protocol::Topology> {
+        if self.arguments.config.is_none() && self.demo.is_none() {
+            bail!("ddlq {command} needs the clusters; give a ClickHouse server's config with --config FILE");
+        }
+        Ok(self.config.topology.clone())
     }
 
     /// A configuration in which `system` is the current database.
@@ -81,18 +130,24 @@ impl Source {
         SessionConfig::new().with_default_catalog_and_schema("datafusion", ddlq_tables::SCHEMA)
     }
 
-    pub fn sql_on(&self, context: &SessionContext) -> ClickHouseSql {
+    pub fn sql_options(&self) -> ddlq_sql::Options {
         let mut options = ddlq_sql::Options::default();
         options.timezone = self.zone;
         options.now = self.queue.fixed_now();
-        ClickHouseSql::new(context, options)
+        options
     }
 
     pub fn sql(&self) -> Result<ClickHouseSql> {
         let context = SessionContext::new_with_config(Self::session_config());
         ddlq_tables::register(&context, self.queue.clone(), self.table_options())?;
-        Ok(self.sql_on(&context))
+        Ok(ClickHouseSql::new(&context, self.sql_options()))
     }
+}
+
+/// Where ddlq keeps what it remembers between runs.
+pub fn state_directory() -> Option<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("ddlq"))
 }
 
 fn local_zone() -> Tz {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Datelike};
 use chrono_tz::Tz;
 use datafusion::arrow::array::{
-    ArrayRef, Date32Array, ListBuilder, MapBuilder, MapFieldNames, PrimitiveArray, StringArray, StringBuilder,
+    ArrayRef, BooleanArray, Date32Array, ListBuilder, MapBuilder, MapFieldNames, PrimitiveArray, StringArray, StringBuilder,
     TimestampMicrosecondArray, TimestampSecondArray, UInt64Builder,
 };
 use datafusion::arrow::datatypes::{
@@ -28,6 +28,7 @@ pub(crate) enum Stage {
 pub(crate) enum Type {
     Text,
     Enum(&'static Enum),
+    Bool,
     UInt8,
     UInt16,
     UInt32,
@@ -122,6 +123,7 @@ impl<R> Column<R> {
             Type::Text | Type::Enum(_) => {
                 Arc::new(StringArray::from_iter(cells.map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None })))
             }
+            Type::Bool => Arc::new(BooleanArray::from_iter(numbers.map(|number| Some(number? != 0)))),
             Type::UInt8 => integers::<UInt8Type>(numbers),
             Type::UInt16 => integers::<UInt16Type>(numbers),
             Type::UInt32 => integers::<UInt32Type>(numbers),

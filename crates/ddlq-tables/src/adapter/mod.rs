@@ -46,6 +46,11 @@ pub(crate) trait SystemTable: 'static {
     }
 }
 
+/// All columns of `rows`, with times in UTC.
+pub(crate) fn batch_of<T: SystemTable>(rows: &[T::Row]) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_from_iter(T::COLUMNS.iter().map(|column| (column.name, column.array(rows, crate::Tz::UTC))))?)
+}
+
 /// A [`SystemTable`] with its row type erased.
 #[derive(Clone)]
 pub(crate) struct Table {

@@ -1,6 +1,10 @@
 //! One module for each table.
 
 mod clusters;
+mod ddl_entries;
+mod ddl_findings;
+mod ddl_hosts;
+mod ddl_shards;
 mod distributed_ddl_queue;
 mod entry_scan;
 mod errors;
@@ -9,10 +13,18 @@ mod zookeeper;
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::Result;
 use ddlq_queue::Queue;
+use ddlq_queue::diagnosis::Finding;
 
 use crate::Options;
 use crate::adapter::Table;
+
+/// Findings as the rows of `system.ddl_findings`.
+pub fn findings_batch(findings: &[Finding]) -> Result<RecordBatch> {
+    crate::adapter::batch_of::<ddl_findings::DdlFindings>(findings)
+}
 
 pub(crate) fn all(queue: &Queue, options: &Arc<Options>) -> Vec<Table> {
     let tables = [
@@ -20,6 +32,10 @@ pub(crate) fn all(queue: &Queue, options: &Arc<Options>) -> Vec<Table> {
         Table::new::<zookeeper::Zookeeper>,
         Table::new::<errors::Errors>,
         Table::new::<query_log::QueryLog>,
+        Table::new::<ddl_entries::DdlEntries>,
+        Table::new::<ddl_hosts::DdlHosts>,
+        Table::new::<ddl_shards::DdlShards>,
+        Table::new::<ddl_findings::DdlFindings>,
         Table::new::<clusters::Clusters>,
         Table::new::<clusters::Macros>,
     ];

@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal, Write};
 
 pub use format::Format;
 pub use printer::Printer;
-pub use text::printable_lines;
+pub use text::{printable, printable_lines};
 
 /// The terminal's width, if standard output is one.
 pub fn terminal_width() -> Option<usize> {
@@ -24,6 +24,11 @@ pub fn use_colour(stream: &impl IsTerminal) -> bool {
 /// Writes a line to standard error. Unlike `eprintln!`, it neither panics on a closed pipe nor passes on controls.
 pub fn say(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable_lines(text));
+}
+
+/// Writes a line of results. Controls in it are escaped.
+pub fn show(text: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", printable_lines(text))
 }
 
 pub fn warn(text: &str) {

@@ -13,7 +13,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{ColorMode, CompletionType, Config, Editor};
 
-use crate::commands::query;
+use crate::commands::{query, submit};
 use crate::output::{self, Format};
 use crate::source::Source;
 use helper::SqlHelper;
@@ -24,6 +24,10 @@ End a statement with ; or, for one value per line, with \\G. Tab completes names
   \\d TABLE   list its columns
   \\q         quit (or Ctrl-D)
 Try: SELECT entry, host, status, query FROM system.distributed_ddl_queue WHERE status != 'Finished';";
+
+const DEMO_HELP: &str = "The demo's workers are real. Try: CREATE DATABASE test ON CLUSTER pair; and then the same ON CLUSTER main;";
+/// Half of the demo's cluster `main` is stuck, so a longer wait would show nothing more.
+const DEMO_TIMEOUT_SECONDS: i64 = 2;
 
 enum Input {
     Quit,
@@ -53,6 +57,7 @@ pub async fn run(source: &Arc<Source>) -> Result<()> {
         Err(error @ QueueError::NoQueue { .. }) => output::warn(&error.to_string()),
         Err(error) => return Err(error.into()),
     }
+    source.demo.iter().for_each(|_| output::say(DEMO_HELP));
     let colour = if output::use_colour(&std::io::stdout()) { ColorMode::Enabled } else { ColorMode::Disabled };
     let config = Config::builder().completion_type(CompletionType::List).color_mode(colour).max_history_size(1000)?.build();
     let mut editor = Editor::<SqlHelper, FileHistory>::with_config(config)?;
@@ -97,12 +102,17 @@ async fn run_cancellably(source: Arc<Source>, sql: ClickHouseSql, script: String
 }
 
 /// Runs one statement of the shell, and returns its number of rows.
-pub async fn execute(_source: &Source, sql: &ClickHouseSql, statement: &str, format: Option<Format>) -> Result<usize> {
+pub async fn execute(source: &Source, sql: &ClickHouseSql, statement: &str, format: Option<Format>) -> Result<usize> {
+    let scanned = ddlq_protocol::Statement::new(statement);
+    if source.demo.is_some() && scanned.kind().is_some() && scanned.cluster().is_some() {
+        let mut options = ddlq_executor::SubmitOptions::default();
+        options.timeout = DEMO_TIMEOUT_SECONDS;
+        return submit::print(source, statement, &options, format).await;
+    }
     query::print(sql, statement, format).await
 }
 
 fn history_file() -> Option<PathBuf> {
-    let state = std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let directory = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("ddlq");
+    let directory = crate::source::state_directory()?;
     std::fs::create_dir_all(&directory).ok().map(|()| directory.join("history"))
 }

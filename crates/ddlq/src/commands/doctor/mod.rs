@@ -1,0 +1,81 @@
+//! `ddlq doctor`.
+
+mod picture;
+mod report;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use ddlq_queue::diagnosis::Severity;
+
+use crate::arguments::positive_seconds;
+use crate::output::{self, Format, Printer};
+use crate::source::Source;
+
+pub const COULD_NOT_TELL: u8 = 3;
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// Print the rows of system.ddl_findings in this format instead of the report
+    #[arg(long)]
+    format: Option<Format>,
+    /// Report every finding, however many screens it takes
+    #[arg(long)]
+    all: bool,
+    /// Look again and again, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
+    /// The pause between two looks
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = positive_seconds)]
+    interval: Duration,
+}
+
+pub async fn run(source: &Source, arguments: DoctorArgs) -> Result<ExitCode> {
+    if !arguments.watch {
+        return look(source, &arguments).await;
+    }
+    let (stop, mut code) = (super::on_shutdown_signal()?, ExitCode::from(COULD_NOT_TELL));
+    while let Some(result) = stop.run_until_cancelled(look(source, &arguments)).await {
+        code = match result {
+            Err(error) if !output::is_closed_pipe(&error) => {
+                // The last report must not stay up as if it were current.
+                clear_screen(&arguments)?;
+                output::report_error(&error);
+                ExitCode::from(COULD_NOT_TELL)
+            }
+            other => other?,
+        };
+        stop.run_until_cancelled(tokio::time::sleep(arguments.interval)).await;
+    }
+    Ok(code)
+}
+
+fn clear_screen(arguments: &DoctorArgs) -> std::io::Result<()> {
+    if arguments.watch && output::terminal_width().is_some() {
+        write!(std::io::stdout(), "\x1B[H\x1B[2J")?;
+    }
+    std::io::stdout().flush()
+}
+
+async fn look(source: &Source, arguments: &DoctorArgs) -> Result<ExitCode> {
+    let (reading, findings) = source.queue.uncached().diagnose(&source.diagnosis_options()).await?;
+    clear_screen(arguments)?;
+    let printed = match arguments.format {
+        Some(format) => {
+            let batch = ddlq_tables::findings_batch(&findings)?;
+            let mut printer = Printer::new(format, batch.schema());
+            printer.batch(&batch).and_then(|()| Ok(printer.finish().map(drop)?))
+        }
+        None => std::io::stdout().write_all(report::render(source, &reading, &findings, arguments.all).as_bytes()).map_err(Into::into),
+    };
+    // A script that reads only the first line still needs the verdict.
+    printed.or_else(|error| if output::is_closed_pipe(&error) && !arguments.watch { Ok(()) } else { Err(error) })?;
+    Ok(ExitCode::from(match findings.first().map(|finding| finding.severity) {
+        Some(Severity::Critical) => 2,
+        Some(Severity::Warning) => 1,
+        _ => 0,
+    }))
+}

@@ -1,0 +1,127 @@
+//! `ddlq serve`.
+
+mod metrics;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use clap::Args;
+use datafusion::prelude::SessionContext;
+use ddlq_flight::{FlightSqlServer, Limits, Options};
+use ddlq_queue::{CacheOptions, Queue};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::arguments::{positive_seconds, seconds};
+use crate::source::Source;
+use crate::text_file;
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// The address for Flight SQL
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051")]
+    listen: String,
+    /// Also serve Prometheus metrics at this address, under /metrics
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<String>,
+    #[command(flatten)]
+    flight: FlightArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Flight SQL")]
+pub struct FlightArgs {
+    /// A file with the token that clients must send, as Bearer or as a password; or set DDLQ_TOKEN
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Listen beyond loopback even without a token
+    #[arg(long)]
+    allow_unauthenticated: bool,
+    /// Use TLS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Let system.zookeeper show this subtree too, beside the queue and the registry; may be repeated
+    #[arg(long, value_name = "PATH")]
+    allow_path: Vec<String>,
+    /// How long a query may take, its wait for a turn included
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = positive_seconds)]
+    query_timeout: Duration,
+    /// The memory that all queries share for sorting, joining and grouping
+    #[arg(long, value_name = "MIB", default_value_t = 512)]
+    max_memory: u32,
+    /// The most rows in a result
+    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
+    max_result_rows: usize,
+    /// The largest result
+    #[arg(long, value_name = "MIB", default_value_t = 256)]
+    max_result_size: u32,
+    /// How many queries run at once; 32 times as many may wait
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
+    max_concurrent_queries: u16,
+    /// The memory for entries kept between queries; 0 keeps none
+    #[arg(long, value_name = "MIB", default_value_t = 128)]
+    cache_size: u32,
+    /// How long an entry is kept, and so how long an edit by hand can go unseen
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    cache_age: Duration,
+}
+
+pub async fn run(source: &Source, arguments: ServeArgs) -> Result<()> {
+    let (stop, flight) = (super::on_shutdown_signal()?, &arguments.flight);
+    let (context, queue) = (SessionContext::new_with_config(Source::session_config()), flight.queue(source));
+    let metrics = async {
+        let Some(address) = &arguments.metrics_listen else { return Ok(()) };
+        metrics::serve(bind(address).await?, queue.clone(), source.diagnosis_options(), stop.clone()).await
+    };
+    tokio::try_join!(flight.serve_queue(source, queue.clone(), &context, &arguments.listen, stop.clone()), metrics).map(drop)
+}
+
+async fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| anyhow!("cannot listen on {address}: {error}; give a free HOST:PORT of this machine"))
+}
+
+fn mebibytes(count: u32) -> usize {
+    (count as usize) << 20
+}
+
+impl FlightArgs {
+    fn queue(&self, source: &Source) -> Queue {
+        let cache = CacheOptions { max_bytes: mebibytes(self.cache_size) as u64, max_age: self.cache_age };
+        if self.cache_size == 0 { source.queue.clone() } else { source.queue.clone().with_cache(cache) }
+    }
+
+    /// Serves `context`, with the queue's tables added, until `stop`.
+    pub async fn serve(&self, source: &Source, context: &SessionContext, address: &str, stop: CancellationToken) -> Result<()> {
+        self.serve_queue(source, self.queue(source), context, address, stop).await
+    }
+
+    async fn serve_queue(&self, source: &Source, queue: Queue, context: &SessionContext, address: &str, stop: CancellationToken) -> Result<()> {
+        let mut tables = source.table_options();
+        let own = [queue.paths().queue(), queue.paths().replicas()].map(String::from);
+        tables.zookeeper_roots = Some([&own[..], &self.allow_path].concat());
+        ddlq_tables::register(context, queue, tables)?;
+
+        let mut options = Options::default();
+        options.sql = source.sql_options();
+        options.token = text_file::secret(self.token_file.as_deref(), "DDLQ_TOKEN")?;
+        options.allow_unauthenticated = self.allow_unauthenticated;
+        if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
+            options.tls = Some((text_file::read(certificate, "PEM file")?, text_file::read(key, "PEM file")?));
+        }
+        options.limits = Limits {
+            query_timeout: self.query_timeout,
+            memory_bytes: mebibytes(self.max_memory),
+            result_rows: self.max_result_rows,
+            result_bytes: mebibytes(self.max_result_size),
+            concurrent_queries: self.max_concurrent_queries.into(),
+        };
+        match FlightSqlServer::new(context, options)?.serve(bind(address).await?, stop.cancelled_owned()).await {
+            Err(error @ ddlq_flight::ServeError::Unprotected(_)) => bail!("{error}; set DDLQ_TOKEN, or add --allow-unauthenticated"),
+            other => Ok(other?),
+        }
+    }
+}

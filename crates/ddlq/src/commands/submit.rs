@@ -1,0 +1,108 @@
+//! `ddlq submit`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use ddlq_executor::{HostResult, Initiator, OutputMode, SubmitOptions};
+use ddlq_sql::Value;
+
+use crate::output::{self, Format, Printer};
+use crate::source::Source;
+use crate::text_file;
+
+#[derive(Args)]
+pub struct SubmitArgs {
+    /// One statement with an ON CLUSTER clause
+    #[arg(required_unless_present = "file")]
+    sql: Option<String>,
+    /// Read the statement from a file, which keeps its passwords out of the process list; - is standard input
+    #[arg(short, long)]
+    file: Option<PathBuf>,
+    /// 0 does not wait, and a negative one waits for ever
+    #[arg(long, value_name = "SECONDS", default_value_t = 180, allow_negative_numbers = true)]
+    timeout: i64,
+    /// ClickHouse's distributed_ddl_output_mode: throw, none, null_status_on_timeout, never_throw, throw_only_active,
+    /// null_status_on_timeout_only_active or none_only_active
+    #[arg(long, value_name = "MODE", default_value = "throw")]
+    output_mode: OutputMode,
+    /// The database of unqualified names, where the cluster has no default_database
+    #[arg(long, default_value = "default")]
+    database: String,
+    /// The format of the rows [default: Pretty on a terminal, else TabSeparated]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The entry format to write [default: the newest entry's, at most 5; 1 in an empty queue]
+    #[arg(long, value_name = "1-8")]
+    entry_format: Option<u64>,
+    /// A setting for the workers, such as log_comment=release-7; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    setting: Vec<(String, String)>,
+    /// Allow ATTACH and FETCH PARTITION
+    #[arg(long)]
+    force: bool,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.trim().is_empty() && !name.contains(char::is_control));
+    pair.map(|(name, value)| (name.trim().into(), value.into())).ok_or("write NAME=VALUE")
+}
+
+pub async fn run(source: &Source, arguments: SubmitArgs) -> Result<()> {
+    let sql = match (arguments.sql, arguments.file) {
+        (Some(sql), None) => sql,
+        (None, Some(path)) => text_file::read(&path, "SQL file")?,
+        _ => bail!("give the statement either as an argument or with --file"),
+    };
+    let mut options = SubmitOptions::default();
+    (options.timeout, options.output_mode, options.database) = (arguments.timeout, arguments.output_mode, arguments.database);
+    (options.format_version, options.settings, options.force) = (arguments.entry_format, arguments.setting, arguments.force);
+    print(source, &sql, &options, arguments.format).await.map(drop)
+}
+
+/// Submits a statement and prints the hosts' rows. Returns their number.
+pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: Option<Format>) -> Result<usize> {
+    let mut submitted = Initiator::new(source.queue.clone(), source.topology("submit")?).submit(sql, options).await?;
+    output::say(&format!("Queued as {}.", submitted.entry()));
+    if let Some(risk) = submitted.blocking_risk() {
+        output::warn(&format!("{risk}, and every later statement on a host waits until it is done"));
+    }
+    let format = format.unwrap_or_else(Format::for_stdout);
+    let is_table = matches!(format, Format::Pretty | Format::PrettyOrVertical);
+    let (text, number) = (DataType::Utf8, DataType::Int64);
+    let columns = [("host", &text), ("port", &number), ("status", &number), ("error", &text), ("num_hosts_remaining", &number), ("num_hosts_active", &number)];
+    let mut printer = Printer::new(format, Arc::new(Schema::new(columns.map(|(name, kind)| Field::new(name, kind.clone(), true)).to_vec())));
+    let verdict = loop {
+        match submitted.next().await {
+            Ok(Some(results)) => {
+                for result in &results {
+                    printer.row(values(result).iter());
+                    // A table is drawn at the end, so say meanwhile who has finished.
+                    if is_table && result.outcome.is_some() && result.hosts_remaining > 0 {
+                        output::say(&format!("{} has finished; {} to go", result.host, result.hosts_remaining));
+                    }
+                }
+                // A closed pipe must not hide a failure that is yet to come.
+                let _ = printer.flush();
+            }
+            other => break other,
+        }
+    };
+    let rows = printer.finish();
+    verdict?;
+    Ok(rows?)
+}
+
+fn values(result: &HostResult) -> [Value<'_>; 6] {
+    let outcome = result.outcome.as_ref();
+    [
+        result.host.name.as_str().into(),
+        Value::Int(result.host.port.into()),
+        outcome.map_or(Value::Null, |outcome| Value::Int(outcome.code.into())),
+        outcome.map_or(Value::Null, |outcome| outcome.message.as_str().into()),
+        Value::Int(result.hosts_remaining as i128),
+        Value::Int(result.hosts_active as i128),
+    ]
+}

@@ -1,0 +1,121 @@
+//! `ddlq worker`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use datafusion::prelude::SessionContext;
+use ddlq_executor::{ClickHouseConfig, ClickHouseEngine, DataFusionEngine, Engine, Worker, WorkerOptions};
+use ddlq_protocol::HostId;
+
+use super::serve::FlightArgs;
+use crate::arguments::seconds;
+use crate::source::Source;
+use crate::{output, text_file};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum EngineName {
+    Datafusion,
+    Clickhouse,
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// The host id to serve, spelled as in the config's clusters
+    #[arg(long, value_name = "HOST:PORT")]
+    host: HostId,
+    /// What runs the statements
+    #[arg(long, required_unless_present = "dry_run")]
+    engine: Option<EngineName>,
+    /// Where the journal is kept; one for each host id [default with ClickHouse: under ~/.local/state/ddlq]
+    #[arg(long, value_name = "DIR", required_if_eq("engine", "datafusion"))]
+    data_dir: Option<PathBuf>,
+    /// List the entries that it would run now, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Clean as ClickHouse does, removing old entries even if a host has not run them
+    #[arg(long)]
+    clean_unfinished: bool,
+    /// How long a running statement may go on after SIGTERM
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    stop_timeout: Duration,
+    /// Serve the DataFusion engine's tables over Flight SQL at this address
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    #[command(flatten)]
+    clickhouse: ClickHouseArgs,
+    #[command(flatten)]
+    flight: FlightArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "ClickHouse server")]
+pub struct ClickHouseArgs {
+    /// Its HTTP or HTTPS address, such as http://localhost:8123
+    #[arg(long)]
+    url: Option<String>,
+    /// The user to connect as
+    #[arg(long)]
+    user: Option<String>,
+    /// A file with that user's password; or set DDLQ_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// Also trust the authorities in this PEM file
+    #[arg(long, value_name = "FILE")]
+    url_ca: Option<PathBuf>,
+}
+
+impl ClickHouseArgs {
+    pub fn engine(&self) -> Result<Option<ClickHouseEngine>> {
+        let Some(url) = &self.url else { return Ok(None) };
+        let mut config = ClickHouseConfig::default();
+        (config.url, config.user) = (url.clone(), self.user.clone());
+        config.password = text_file::secret(self.password_file.as_deref(), "DDLQ_PASSWORD")?;
+        config.ca = self.url_ca.as_deref().map(|path| text_file::read(path, "PEM file")).transpose()?;
+        Ok(Some(ClickHouseEngine::new(config)?))
+    }
+}
+
+pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
+    let topology = source.topology("worker")?;
+    let replicas = topology.clusters.values().flat_map(|cluster| cluster.replicas());
+    let Some(host) = replicas.map(|replica| replica.host.clone()).find(|host| host.is_same_as(&arguments.host)) else {
+        bail!("no cluster in the config lists {}, so no entry would be for it; system.clusters shows the spelling", arguments.host);
+    };
+    let default_dir = || crate::source::state_directory().map(|state| state.join(format!("worker-{}", host.encode())));
+    let Some(data_dir) = arguments.data_dir.clone().or_else(default_dir) else { bail!("there is no home for the journal; give --data-dir DIR") };
+    let mut options = WorkerOptions::new(host, topology, Some(data_dir));
+    (options.retention, options.cleans_unfinished) = (Some(source.config.retention), arguments.clean_unfinished);
+    if arguments.dry_run {
+        let entries = Worker::pending(&source.queue, &options).await?;
+        entries.iter().try_for_each(|entry| output::show(&format!("{}  {}", entry.name(), output::printable(&entry.submission.query))))?;
+        output::say(&format!("{} would run {} entries, in this order.", options.host, entries.len()));
+        return Ok(());
+    }
+    let stop = super::on_shutdown_signal()?;
+    let context = SessionContext::new_with_config(Source::session_config().with_default_catalog_and_schema("datafusion", "default"));
+    let engine: Arc<dyn Engine> = match (arguments.engine, arguments.clickhouse.engine()?) {
+        (Some(EngineName::Clickhouse), None) => bail!("--engine clickhouse needs the server's address; give --url http://HOST:8123"),
+        (Some(EngineName::Clickhouse), Some(_)) if arguments.listen.is_some() => bail!("--listen serves the DataFusion engine's tables; leave it out"),
+        (Some(EngineName::Clickhouse), Some(engine)) => Arc::new(engine),
+        _ => Arc::new(DataFusionEngine::new(context.clone())),
+    };
+    let worker = Worker::open(source.queue.clone(), engine, options).await?;
+    let serving = async {
+        match &arguments.listen {
+            Some(address) => arguments.flight.serve(source, &context, address, stop.clone()).await,
+            None => Ok(()),
+        }
+    };
+    let patience = async {
+        stop.cancelled().await;
+        tokio::time::timeout(arguments.stop_timeout, super::on_shutdown_signal()?.cancelled()).await.ok();
+        bail!("stopped while a statement was running; the next start reports it as in doubt, and does not run it again")
+    };
+    tokio::select! {
+        result = async { tokio::try_join!(async { Ok(worker.run(stop.clone()).await?) }, serving) } => result.map(drop),
+        result = patience => result,
+    }
+}
