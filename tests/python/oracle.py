@@ -33,7 +33,8 @@ def main():
     engine.query("CREATE DATABASE oracle")
     for name, columns in TABLES.items():
         engine.query(f"CREATE TABLE oracle.{name} ({columns}) ENGINE = Memory")
-        engine.query(f"INSERT INTO oracle.{name} FORMAT JSONEachRow {job['rows'][name]}")
+    for name, rows in job["rows"].items():
+        engine.query(f"INSERT INTO oracle.{name} FORMAT JSONEachRow {rows}")
     results = []
     for query in job["queries"]:
         try:

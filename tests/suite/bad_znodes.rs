@@ -9,8 +9,12 @@ const SQL: &str = "DROP TABLE t ON CLUSTER c";
 async fn damaged_entries_and_marks_still_give_rows() {
     let scene = Scene::in_memory().await;
     scene.submit_bytes(b"\xFF\xFE rubbish").await;
-    scene.submit_bytes(b"version: 9\nquery: DROP TABLE n ON CLUSTER new\nhosts: ['a:9000']\ninitiator: a:1\nnovel: 1\n").await;
-    scene.submit_bytes(b"version: 1\nquery: DROP TABLE `\xFF` ON CLUSTER c\nhosts: ['a:9000','a:9000']\ninitiator: \n").await;
+    scene
+        .submit_bytes(b"version: 9\nquery: DROP TABLE n ON CLUSTER new\nhosts: ['a:9000']\ninitiator: a:1\nnovel: 1\n")
+        .await;
+    scene
+        .submit_bytes(b"version: 1\nquery: DROP TABLE `\xFF` ON CLUSTER c\nhosts: ['a:9000','a:9000']\ninitiator: \n")
+        .await;
     let marks = scene.submit(SQL, &["a", "b", "c", "d"]).await;
     for (host, mark) in [("a:9000", &b""[..]), ("b:9000", b"0"), ("c:9000", b"65536\nhuge"), ("no%2Dport", b"0\n")] {
         scene.put(&marks, &["finished", host], mark).await;
@@ -82,7 +86,11 @@ async fn secrets_are_masked_before_any_filter() {
     for (secrets, count) in [(Secrets::Masked, "0"), (Secrets::Shown, "1")] {
         let queue = scene.queue().with_secrets(secrets);
         for probe in probes {
-            assert_eq!(Scene::rows(&Scene::context(queue.clone()), &format!("SELECT count(*) FROM system.{probe}")).await, [count], "{probe}");
+            assert_eq!(
+                Scene::rows(&Scene::context(queue.clone()), &format!("SELECT count(*) FROM system.{probe}")).await,
+                [count],
+                "{probe}"
+            );
         }
         let mut dump = Vec::new();
         queue.dump().await.unwrap().write(&mut dump).unwrap();
@@ -102,6 +110,13 @@ async fn a_timeout_counts_once_and_follows_the_entrys_setting() {
     scene.done_by(SQL, &["a"], &["a"]).await;
     scene.at(181).finish(&late, "a", 0).await;
     let context = Scene::context(scene.queue().with_now(Scene::EPOCH + 400_000));
-    assert_eq!(Scene::rows(&context, "SELECT name, value, last_error_time FROM system.errors").await, ["TIMEOUT_EXCEEDED|2|2026-01-01 00:03:00"]);
-    assert_eq!(Scene::rows(&context, "SELECT hostname, query_duration_ms FROM system.query_log WHERE exception_code = 159").await, ["admin|10000", "admin|180000"]);
+    assert_eq!(
+        Scene::rows(&context, "SELECT name, value, last_error_time FROM system.errors").await,
+        ["TIMEOUT_EXCEEDED|2|2026-01-01 00:03:00"]
+    );
+    assert_eq!(
+        Scene::rows(&context, "SELECT hostname, query_duration_ms FROM system.query_log WHERE exception_code = 159")
+            .await,
+        ["admin|10000", "admin|180000"]
+    );
 }

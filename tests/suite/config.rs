@@ -2,7 +2,8 @@
 
 use ddlq_tests::{Output, Scene, ZooKeeper, data, ddlq_command};
 
-const CLUSTERS: &str = "SELECT cluster, shard_num, replica_num, host_name, port, default_database FROM clusters; SELECT * FROM macros";
+const CLUSTERS: &str =
+    "SELECT cluster, shard_num, replica_num, host_name, port, default_database FROM clusters; SELECT * FROM macros";
 
 /// The first file is the main config. Without `live`, a snapshot stands in for the ensemble.
 fn run(files: &[(&str, &str)], live: bool, sql: &str) -> Output {
@@ -24,28 +25,41 @@ fn overrides_includes_and_variables_are_applied() {
         <macros><shard>1</shard><replica>unset</replica></macros><compression incl=\"absent\"/><other from_zk=\"/x\"/></yandex>";
     let files = [
         ("config.xml", main),
-        ("metrika.xml", "<yandex><clusters><main><shard><replica><host>a</host><port> 9000 </port><password from_env=\"NONE\"/></replica><replica incl=\"b\"/></shard></main></clusters><b><host>b</host><default_database>d</default_database></b></yandex>"),
+        (
+            "metrika.xml",
+            "<yandex><clusters><main><shard><replica><host>a</host><port> 9000 </port><password from_env=\"NONE\"/></replica><replica incl=\"b\"/></shard></main></clusters><b><host>b</host><default_database>d</default_database></b></yandex>",
+        ),
         ("conf.d/z.xml", "<clickhouse><macros><shard>2</shard></macros></clickhouse>"),
-        ("config.d/1.xml", "<clickhouse><remote_servers><old remove=\"1\"/><swap replace=\"1\"><shard><replica><host>y</host></replica></shard></swap></remote_servers></clickhouse>"),
+        (
+            "config.d/1.xml",
+            "<clickhouse><remote_servers><old remove=\"1\"/><swap replace=\"1\"><shard><replica><host>y</host></replica></shard></swap></remote_servers></clickhouse>",
+        ),
         ("config.d/2.yaml", "macros:\n  shard: 3\n  replica:\n    '@from_env': REPLICA\ntimezone: Asia/Tokyo\n"),
         ("config.d/3.xml.bak", "not read"),
     ];
     let output = run(&files, false, &format!("{CLUSTERS}; SELECT timezone()"));
     assert_eq!(output.stderr, "");
-    assert_eq!(output.success(), "main\t1\t1\ta\t9000\t\nmain\t1\t2\tb\t9100\td\nswap\t1\t1\ty\t9100\t\nreplica\tr7\nshard\t3\nAsia/Tokyo\n");
+    assert_eq!(
+        output.success(),
+        "main\t1\t1\ta\t9000\t\nmain\t1\t2\tb\t9100\td\nswap\t1\t1\ty\t9100\t\nreplica\tr7\nshard\t3\nAsia/Tokyo\n"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn yaml_names_the_ensemble_and_the_queue() {
     let zookeeper = ZooKeeper::shared();
     let root = zookeeper.new_root().await;
-    Scene::on_zookeeper(&format!("{}{root}", zookeeper.address())).await.submit("DROP TABLE t ON CLUSTER c", &["a"]).await;
+    Scene::on_zookeeper(&format!("{}{root}", zookeeper.address()))
+        .await
+        .submit("DROP TABLE t ON CLUSTER c", &["a"])
+        .await;
     let config = format!(
         "clickhouse:\n  zookeeper:\n    node:\n      - host: 127.0.0.1\n        port: {}\n    root: {root}/clickhouse\n  distributed_ddl:\n    path: /task_queue/ddl/\n  \
          remote_servers:\n    c:\n      shard:\n        replica: &first\n          host: a\n      shard:\n        replica: [*first, {{host: b}}]\n",
         zookeeper.port
     );
-    let output = run(&[("config.yaml", &config)], true, &format!("SELECT count() FROM distributed_ddl_queue; {CLUSTERS}"));
+    let output =
+        run(&[("config.yaml", &config)], true, &format!("SELECT count() FROM distributed_ddl_queue; {CLUSTERS}"));
     assert_eq!(output.success(), "1\nc\t1\t1\ta\t9000\t\nc\t2\t1\ta\t9000\t\nc\t2\t2\tb\t9000\t\n");
 }
 
@@ -70,7 +84,8 @@ fn includes_and_aliases_cannot_loop_or_explode() {
     let main = "<clickhouse><include_from>i.xml</include_from><macros incl=\"l0\"/></clickhouse>";
     let levels: String = (0..25).map(|n| format!("<l{n}><a incl=\"l{0}\"/><b incl=\"l{0}\"/></l{n}>", n + 1)).collect();
     for includes in ["<l0><a incl=\"l0\"/></l0>".to_owned(), levels + "<l25/>"] {
-        run(&[("config.xml", main), ("i.xml", &format!("<clickhouse>{includes}</clickhouse>"))], false, "SELECT 1").fails_with(&["limit"]);
+        run(&[("config.xml", main), ("i.xml", &format!("<clickhouse>{includes}</clickhouse>"))], false, "SELECT 1")
+            .fails_with(&["limit"]);
     }
     let aliases: String = (1..40).map(|n| format!("a{n}: &a{n} {{x: *a{0}, y: *a{0}}}\n", n - 1)).collect();
     run(&[("config.yaml", &format!("a0: &a0 x\n{aliases}"))], false, "SELECT 1").fails_with(&["limit"]);

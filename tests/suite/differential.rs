@@ -8,13 +8,26 @@ fn compare(source: &[&str]) {
     let queries = ddlq_sql::split_statements(&script);
     assert!(queries.len() >= 60);
     let run = |format, sql: &str| ddlq(&[&["query", "--format", format], source, &[sql]].concat());
-    let export = |table| run("JSONEachRow", &format!("SELECT * FROM system.{table} SETTINGS allow_unrestricted_reads_from_keeper = 1")).success();
-    let tables: Value = ["distributed_ddl_queue", "zookeeper", "errors", "query_log"].into_iter().map(|table| (table, export(table))).collect();
+    let export = |table| {
+        run("JSONEachRow", &format!("SELECT * FROM system.{table} SETTINGS allow_unrestricted_reads_from_keeper = 1"))
+            .success()
+    };
+    let tables: Value = ["distributed_ddl_queue", "zookeeper", "errors", "query_log"]
+        .into_iter()
+        .map(|table| (table, export(table)))
+        .collect();
     let now = format!("toDateTime('{}')", rows(source, "SELECT now()")[0]);
-    let with_our_clock = |query: &&str| query.replace("yesterday()", "(today() - 1)").replace("today()", "toDate(now())").replace("now()", &now);
+    let with_our_clock = |query: &&str| {
+        query.replace("yesterday()", "(today() - 1)").replace("today()", "toDate(now())").replace("now()", &now)
+    };
     let job = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&job, json!({"rows": tables, "queries": queries.iter().map(with_our_clock).collect::<Vec<_>>()}).to_string()).unwrap();
-    let oracle: Value = serde_json::from_str(&Output::of(python("oracle.py").arg(job.path()).env("TZ", "UTC")).success()).unwrap();
+    std::fs::write(
+        &job,
+        json!({"rows": tables, "queries": queries.iter().map(with_our_clock).collect::<Vec<_>>()}).to_string(),
+    )
+    .unwrap();
+    let oracle: Value =
+        serde_json::from_str(&Output::of(python("oracle.py").arg(job.path()).env("TZ", "UTC")).success()).unwrap();
     assert!(oracle["version"].as_str().unwrap().starts_with("26."));
 
     let mut differences = Vec::new();

@@ -24,7 +24,10 @@ fn each_format_has_clickhouses_shape() {
     assert_eq!(print("Markdown", "SELECT 1 AS n, 'a|<b>' AS s"), "| n | s |\n|-:|:-|\n| 1 | a\\|\\<b\\> |\n");
     assert_eq!(print("CSV", "SELECT 12 AS n FORMAT Pretty"), "┌────┐\n│  n │\n├────┤\n│ 12 │\n└────┘\n");
     let document: serde_json::Value = serde_json::from_str(&print("JSON", "SELECT arrayJoin([1, 2]) AS n")).unwrap();
-    assert_eq!(document, serde_json::json!({"meta": [{"name": "n", "type": "Int64"}], "data": [{"n": 1}, {"n": 2}], "rows": 2}));
+    assert_eq!(
+        document,
+        serde_json::json!({"meta": [{"name": "n", "type": "Int64"}], "data": [{"n": 1}, {"n": 2}], "rows": 2})
+    );
     assert_eq!(print("CSVWithNames", "SELECT 1 AS n WHERE 0"), "\"n\"\n");
     ddlq(&["query", "--demo", "SELECT 1 FORMAT Parquet"]).fails_with(&["Parquet", "JSONEachRow"]);
 }

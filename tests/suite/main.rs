@@ -2,10 +2,17 @@
 
 mod bad_znodes;
 mod config;
+mod diagnosis;
 mod differential;
+mod executor;
+mod executor_with_clickhouse;
+mod faults;
+mod flight;
 mod formats;
+mod initiator;
 mod pushdown;
 mod real_clickhouse;
+mod repairs;
 mod shell;
 mod slt;
 mod snapshots;

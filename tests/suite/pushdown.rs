@@ -17,7 +17,10 @@ async fn random_change(scene: &Scene, random: &mut Rng) {
     let names = scene.queue().entry_names().await.unwrap();
     let (name, host) = (random.choice(names), random.choice(HOSTS).unwrap());
     let state = scene.queue().entries(name.into_iter().collect()).await.unwrap().pop();
-    let is_due = |state: &ddlq_queue::EntryState, status| state.has_active && state.host(&Scene::id(host)).map_or(ddlq_queue::Status::Inactive, |host| host.status()) <= status;
+    let is_due = |state: &ddlq_queue::EntryState, status| {
+        state.has_active
+            && state.host(&Scene::id(host)).map_or(ddlq_queue::Status::Inactive, |host| host.status()) <= status
+    };
     match (random.u8(0..100), state) {
         (0..2, _) => {
             scene.session.delete_children("/clickhouse").await.unwrap();
@@ -28,9 +31,18 @@ async fn random_change(scene: &Scene, random: &mut Rng) {
         (8..12, Some(state)) => scene.remove(state.name(), &["active", &Scene::id(host)]).await,
         (12..16, Some(state)) => scene.remove(state.name(), &["finished", &Scene::id(host)]).await,
         (16..30, Some(state)) if is_due(&state, ddlq_queue::Status::Inactive) => scene.start(state.name(), host).await,
-        (30..75, Some(state)) if is_due(&state, ddlq_queue::Status::Active) => scene.finish(state.name(), host, random.choice([0, 0, 57, 60]).unwrap()).await,
+        (30..75, Some(state)) if is_due(&state, ddlq_queue::Status::Active) => {
+            scene.finish(state.name(), host, random.choice([0, 0, 57, 60]).unwrap()).await
+        }
         (75..78, _) => drop(scene.submit_bytes(b"rubbish").await),
-        _ => drop(scene.submit(&format!("DROP TABLE t{} ON CLUSTER c{}", random.u8(..), random.u8(0..2)), &HOSTS[..random.usize(1..4)]).await),
+        _ => drop(
+            scene
+                .submit(
+                    &format!("DROP TABLE t{} ON CLUSTER c{}", random.u8(..), random.u8(0..2)),
+                    &HOSTS[..random.usize(1..4)],
+                )
+                .await,
+        ),
     }
 }
 
@@ -53,12 +65,15 @@ async fn same_as_a_full_copy(table: &str, columns: &[&str], required: &[&str], a
     }
     let context = Scene::context(scene.queue());
     let everything = if table == "zookeeper" { "WHERE path LIKE '/%'" } else { "" };
-    let batches = context.sql(&format!("SELECT * FROM system.{table} {everything}")).await.unwrap().collect().await.unwrap();
+    let batches =
+        context.sql(&format!("SELECT * FROM system.{table} {everything}")).await.unwrap().collect().await.unwrap();
     context.register_table("copy", Arc::new(MemTable::try_new(batches[0].schema(), vec![batches]).unwrap())).unwrap();
     for _ in 0..60 {
         let projection = random.choose_multiple(columns.iter().copied(), 2).join(", ");
         let condition = format!("{} AND {}", random.choice(required).unwrap(), random_condition(&mut random, atoms, 2));
-        let run = async |from: &str, limit: &str| Scene::rows(&context, &format!("SELECT {projection} FROM {from} WHERE {condition} {limit}")).await;
+        let run = async |from: &str, limit: &str| {
+            Scene::rows(&context, &format!("SELECT {projection} FROM {from} WHERE {condition} {limit}")).await
+        };
         let (mut pushed, mut copied) = (run(&format!("system.{table}"), "").await, run("copy", "").await);
         pushed.sort();
         copied.sort();
@@ -71,18 +86,39 @@ async fn same_as_a_full_copy(table: &str, columns: &[&str], required: &[&str], a
 #[tokio::test]
 async fn pushdown_never_changes_a_result() {
     let atoms = [
-        "status != 'Finished'", "status IN ('Active', 'Unknown')", "entry > 'query-0000000020'", "entry LIKE '%3'", "cluster = 'c1'",
-        "host = 'b'", "host IS NULL", "exception_code != 0", "exception_text IS NULL", "entry_version = 5", "query_duration_ms > 100000",
-        "query_create_time < '2026-01-01 00:08:00'", "host < cluster",
+        "status != 'Finished'",
+        "status IN ('Active', 'Unknown')",
+        "entry > 'query-0000000020'",
+        "entry LIKE '%3'",
+        "cluster = 'c1'",
+        "host = 'b'",
+        "host IS NULL",
+        "exception_code != 0",
+        "exception_text IS NULL",
+        "entry_version = 5",
+        "query_duration_ms > 100000",
+        "query_create_time < '2026-01-01 00:08:00'",
+        "host < cluster",
     ];
-    same_as_a_full_copy("distributed_ddl_queue", &["entry", "host", "status", "exception_code", "query"], &["true"], &atoms).await;
-    let atoms = ["type = 'QueryFinish'", "query LIKE '%c1'", "exception_code = 159", "hostname = 'a'", "query_kind = 'Drop'"];
+    same_as_a_full_copy(
+        "distributed_ddl_queue",
+        &["entry", "host", "status", "exception_code", "query"],
+        &["true"],
+        &atoms,
+    )
+    .await;
+    let atoms =
+        ["type = 'QueryFinish'", "query LIKE '%c1'", "exception_code = 159", "hostname = 'a'", "query_kind = 'Drop'"];
     same_as_a_full_copy("query_log", &["hostname", "event_time", "query"], &["true"], &atoms).await;
     let paths = [
-        "path = '/clickhouse/task_queue/ddl'", "path IN ('/', '/none', '/clickhouse')", "path LIKE '/clickhouse/task_queue/ddl/query-000000001%'",
-        "path LIKE '/clickhouse_task%/finished'", "(path = '/clickhouse/task_queue' OR path LIKE '/clickhouse/task%')",
+        "path = '/clickhouse/task_queue/ddl'",
+        "path IN ('/', '/none', '/clickhouse')",
+        "path LIKE '/clickhouse/task_queue/ddl/query-000000001%'",
+        "path LIKE '/clickhouse_task%/finished'",
+        "(path = '/clickhouse/task_queue' OR path LIKE '/clickhouse/task%')",
     ];
-    let atoms = ["name LIKE '%2'", "name = 'active'", "\"numChildren\" > 1", "value != ''", "path LIKE '%d'", "path > name"];
+    let atoms =
+        ["name LIKE '%2'", "name = 'active'", "\"numChildren\" > 1", "value != ''", "path LIKE '%d'", "path > name"];
     same_as_a_full_copy("zookeeper", &["name", "path", "value", "czxid"], &paths, &atoms).await;
 }
 
@@ -95,7 +131,10 @@ async fn the_cache_never_changes_a_result() {
             for _ in 0..random.u8(1..8) {
                 random_change(&scene, &mut random).await;
             }
-            let sql = format!("SELECT {} FROM system.distributed_ddl_queue", random.choice(["*", "entry, host, status"]).unwrap());
+            let sql = format!(
+                "SELECT {} FROM system.distributed_ddl_queue",
+                random.choice(["*", "entry, host, status"]).unwrap()
+            );
             assert_eq!(Scene::rows(&contexts[1], &sql).await, Scene::rows(&contexts[0], &sql).await, "seed {seed}");
         }
     }
@@ -115,7 +154,10 @@ async fn an_edit_by_hand_shows_once_the_cache_has_aged() {
 }
 
 async fn znodes_read(context: &SessionContext, query: &str) -> usize {
-    let plan = Scene::rows(context, &format!("EXPLAIN ANALYZE {}", query.replace(" Q", " system.distributed_ddl_queue"))).await.join("\n");
+    let plan =
+        Scene::rows(context, &format!("EXPLAIN ANALYZE {}", query.replace(" Q", " system.distributed_ddl_queue")))
+            .await
+            .join("\n");
     let (_, rest) = plan.split_once("znodes_read=").unwrap_or_else(|| panic!("{plan}"));
     assert!(plan.contains("requests="));
     rest.split([',', ']']).next().unwrap().parse().unwrap()
@@ -142,7 +184,8 @@ async fn projections_filters_and_limits_cut_the_reads() {
     ] {
         assert_eq!(znodes_read(&context, query).await, reads, "{query}");
     }
-    let newest = "SELECT entry FROM system.distributed_ddl_queue WHERE status = 'finished' ORDER BY entry DESC LIMIT 2 OFFSET 2";
+    let newest =
+        "SELECT entry FROM system.distributed_ddl_queue WHERE status = 'finished' ORDER BY entry DESC LIMIT 2 OFFSET 2";
     assert_eq!(Scene::rows(&context, newest).await, ["query-0000000099", "query-0000000098"]);
     let plan = Scene::rows(&context, &format!("EXPLAIN {newest}")).await.join("\n");
     assert!(plan.contains("reads=[entries, listings], filters=[status = Finished], order=newest first"), "{plan}");
@@ -157,10 +200,13 @@ async fn status_literals_are_checked_on_a_plain_context() {
     scene.start(&scene.submit("DROP TABLE t ON CLUSTER c", &["a", "b"]).await, "a").await;
     let context = Scene::context(scene.queue());
     for condition in ["s = 'active'", "'ACTIVE' = s", "s IN ('active', 'unknown')", "s > 'inactive'", "s = 1"] {
-        let sql = format!("SELECT host FROM (SELECT host, status AS s FROM system.distributed_ddl_queue) WHERE {condition}");
+        let sql =
+            format!("SELECT host FROM (SELECT host, status AS s FROM system.distributed_ddl_queue) WHERE {condition}");
         assert_eq!(Scene::rows(&context, &sql).await, ["a"], "{condition}");
     }
-    let error = Scene::try_rows(&context, "SELECT 1 FROM system.distributed_ddl_queue WHERE status = 'Runing'").await.unwrap_err();
+    let error = Scene::try_rows(&context, "SELECT 1 FROM system.distributed_ddl_queue WHERE status = 'Runing'")
+        .await
+        .unwrap_err();
     assert!(error.to_string().contains("'Runing' is not a status; use one of Inactive, Active"));
     assert_eq!(Scene::rows(&context, "SELECT status = 'x' FROM (SELECT 'x' AS status)").await, ["true"]);
 }

@@ -21,7 +21,10 @@ impl AsyncDB for Database {
         lines.extend(query.format().map(|format| format!("format: {format}")));
         lines.push(query.schema().fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>().join("|"));
         lines.extend(Scene::lines(&query.collect().await?));
-        Ok(DBOutput::Rows { types: vec![DefaultColumnType::Text], rows: lines.into_iter().map(|line| vec![line.replace('\n', "\\n")]).collect() })
+        Ok(DBOutput::Rows {
+            types: vec![DefaultColumnType::Text],
+            rows: lines.into_iter().map(|line| vec![line.replace('\n', "\\n")]).collect(),
+        })
     }
 
     async fn shutdown(&mut self) {}
@@ -35,7 +38,8 @@ fn files(directory: &str) -> Vec<std::path::PathBuf> {
 
 #[tokio::test]
 async fn slt_files() {
-    let snapshot = SnapshotStore::read("capture", std::fs::File::open(data("stuck-populate.jsonl")).unwrap(), chrono_tz::UTC);
+    let snapshot =
+        SnapshotStore::read("capture", std::fs::File::open(data("stuck-populate.jsonl")).unwrap(), chrono_tz::UTC);
     let mut options = ddlq_sql::Options::default();
     options.now = ddlq_store::snapshot::parse_time("2026-12-25 08:30:00", chrono_tz::UTC);
     let context = Scene::context(ddlq_queue::Queue::new(Arc::new(snapshot.unwrap())).with_now(options.now.unwrap()));
@@ -54,7 +58,15 @@ async fn slt_files() {
 fn every_example_gives_its_rows() {
     for example in files("sql-examples") {
         let expected = repository("tests/data/examples").join(example.with_extension("tsv").file_name().unwrap());
-        let output = ddlq(&["query", "--snapshot", &data("format-1.jsonl"), "--format", "TSVWithNames", "-f", example.to_str().unwrap()]);
+        let output = ddlq(&[
+            "query",
+            "--snapshot",
+            &data("format-1.jsonl"),
+            "--format",
+            "TSVWithNames",
+            "-f",
+            example.to_str().unwrap(),
+        ]);
         assert_eq!(output.success(), std::fs::read_to_string(expected).unwrap(), "{example:?}");
     }
 }

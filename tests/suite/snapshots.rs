@@ -2,7 +2,8 @@
 
 use ddlq_tests::{Output, Scene, data, ddlq, rows};
 
-const EVERYTHING: &str = "SELECT * FROM distributed_ddl_queue; SELECT * FROM zookeeper WHERE path LIKE '/%'; SELECT now()";
+const EVERYTHING: &str =
+    "SELECT * FROM distributed_ddl_queue; SELECT * FROM zookeeper WHERE path LIKE '/%'; SELECT now()";
 
 fn capture() -> String {
     std::fs::read_to_string(data("stuck-populate.jsonl")).unwrap()
@@ -17,9 +18,16 @@ fn query(content: impl AsRef<[u8]>, sql: &str) -> Output {
 #[test]
 fn the_capture_gives_its_28_rows() {
     let source = ["--snapshot", &data("stuck-populate.jsonl")];
-    let counts = rows(&source, "SELECT status, exception_code, count() FROM distributed_ddl_queue GROUP BY ALL ORDER BY ALL");
-    assert_eq!(counts, ["Inactive|\\N|5", "Active|\\N|1", "Finished|0|17", "Finished|57|1", "Finished|60|2", "Finished|371|2"]);
-    assert_eq!(rows(&source, "SELECT entry, port FROM distributed_ddl_queue WHERE status = 'Active'"), ["query-0000000009|19001"]);
+    let counts =
+        rows(&source, "SELECT status, exception_code, count() FROM distributed_ddl_queue GROUP BY ALL ORDER BY ALL");
+    assert_eq!(
+        counts,
+        ["Inactive|\\N|5", "Active|\\N|1", "Finished|0|17", "Finished|57|1", "Finished|60|2", "Finished|371|2"]
+    );
+    assert_eq!(
+        rows(&source, "SELECT entry, port FROM distributed_ddl_queue WHERE status = 'Active'"),
+        ["query-0000000009|19001"]
+    );
     let in_tokyo = rows(&[&source[..], &["--timezone", "Asia/Tokyo"]].concat(), "SELECT now(), toUnixTimestamp(now())");
     assert_eq!(in_tokyo, ["2026-12-25 07:30:06|1798151406"]);
 }
@@ -27,7 +35,8 @@ fn the_capture_gives_its_28_rows() {
 #[test]
 fn other_spellings_read_like_the_clean_file() {
     let clean = capture();
-    let replace = |pattern: &str, with: &str| regex::Regex::new(pattern).unwrap().replace_all(&clean, with).into_owned();
+    let replace =
+        |pattern: &str, with: &str| regex::Regex::new(pattern).unwrap().replace_all(&clean, with).into_owned();
     let variants = [
         format!("\u{FEFF}{}\r\n\r\n", clean.replace('\n', "\r\n  \r\n")).into_bytes(),
         clean.replace('\n', "\r").into_bytes(),
@@ -49,7 +58,11 @@ fn other_spellings_read_like_the_clean_file() {
 fn a_broken_file_names_the_line_and_the_next_step() {
     let (clean, dump) = (capture(), std::fs::read_to_string(data("format-1.jsonl")).unwrap());
     query(clean.replacen('\n', "\nname\tvalue\n", 1), "SELECT 1").fails_with(&["line 2", "JSONEachRow"]);
-    query(clean.replacen("2026-12-25 07", "12/11/2026 07", 1), "SELECT 1").fails_with(&["line 1", "ctime", "YYYY-MM-DD"]);
+    query(clean.replacen("2026-12-25 07", "12/11/2026 07", 1), "SELECT 1").fails_with(&[
+        "line 1",
+        "ctime",
+        "YYYY-MM-DD",
+    ]);
     query("", "SELECT 1").fails_with(&["no znodes"]);
     query(&dump[..dump.len() - 9], "SELECT 1").fails_with(&["truncated"]);
     query(dump.trim_end().rsplit_once('\n').unwrap().0, "SELECT 1").fails_with(&["truncated"]);
@@ -62,7 +75,10 @@ fn a_broken_file_names_the_line_and_the_next_step() {
 #[test]
 fn format_1_opens_whole_and_is_written_unchanged() {
     let stored = data("format-1.jsonl");
-    assert_eq!(rows(&["--snapshot", &stored], "SELECT count(), uniq(entry), max(exception_code) FROM distributed_ddl_queue"), ["32|8|15"]);
+    assert_eq!(
+        rows(&["--snapshot", &stored], "SELECT count(), uniq(entry), max(exception_code) FROM distributed_ddl_queue"),
+        ["32|8|15"]
+    );
     assert_eq!(ddlq(&["dump", "--snapshot", &stored]).success(), std::fs::read_to_string(stored).unwrap());
 }
 

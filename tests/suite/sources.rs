@@ -4,7 +4,9 @@ use std::process::Command;
 use std::sync::Arc;
 
 use ddlq_store::{CreateMode, Store, ZooKeeperConfig, ZooKeeperStore};
-use ddlq_tests::{Certificates, Flavour, Output, Proxy, Scene, ZooKeeper, binary, data, ddlq, ddlq_command, free_port, rows};
+use ddlq_tests::{
+    Certificates, Flavour, Output, Proxy, Scene, ZooKeeper, binary, data, ddlq, ddlq_command, free_port, rows,
+};
 
 const COUNT: &str = "SELECT count() FROM system.distributed_ddl_queue";
 
@@ -22,8 +24,13 @@ fn an_unreachable_ensemble_names_each_cause() {
 fn exactly_one_source_is_needed_and_a_typed_one_wins() {
     ddlq(&["query", COUNT]).fails_with(&["--zookeeper", "--demo"]);
     ddlq(&["query", "--demo", "--snapshot", "x", COUNT]).fails_with(&["only one"]);
-    let from_variable = |arguments: &[&str]| Output::of(ddlq_command(arguments).env("DDLQ_SNAPSHOT", data("stuck-populate.jsonl"))).success();
-    assert_eq!((from_variable(&["query", COUNT]), from_variable(&["--demo", "query", COUNT])), ("28\n".into(), "32\n".into()));
+    let from_variable = |arguments: &[&str]| {
+        Output::of(ddlq_command(arguments).env("DDLQ_SNAPSHOT", data("stuck-populate.jsonl"))).success()
+    };
+    assert_eq!(
+        (from_variable(&["query", COUNT]), from_variable(&["--demo", "query", COUNT])),
+        ("28\n".into(), "32\n".into())
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -33,7 +40,8 @@ async fn a_wrong_queue_path_suggests_the_right_one() {
     ddlq(&["query", "--zookeeper", &address, COUNT]).fails_with(&["no DDL queue", "chroot"]);
     store.session().await.unwrap().create_path("/clickhouse/prod/task_queue/ddl").await.unwrap();
     for path in ["/clickhouse/task_queue/ddl", "/clickhouse/prod"] {
-        ddlq(&["query", "--zookeeper", &address, "--queue-path", path, COUNT]).fails_with(&["--queue-path /clickhouse/prod/task_queue/ddl"]);
+        ddlq(&["query", "--zookeeper", &address, "--queue-path", path, COUNT])
+            .fails_with(&["--queue-path /clickhouse/prod/task_queue/ddl"]);
     }
     assert_eq!(rows(&["--zookeeper", &address, "--queue-path", "clickhouse/prod/task_queue/ddl/"], COUNT), ["0"]);
 }
@@ -47,11 +55,15 @@ async fn digest_authentication_and_unreadable_nodes() {
     config.identity = Some("ch:hunter2".into());
     assert!(!format!("{config:?}").contains("hunter2"));
     let owner = Arc::new(ZooKeeperStore::new(config)).session().await.unwrap();
-    owner.create(&scene.paths.entry("query-"), &Scene::entry("DROP TABLE b", &["a"]).to_bytes(), CreateMode::Sequential).await.unwrap();
+    owner
+        .create(&scene.paths.entry("query-"), &Scene::entry("DROP TABLE b", &["a"]).to_bytes(), CreateMode::Sequential)
+        .await
+        .unwrap();
     owner.create_path("/private").await.unwrap();
     let run = |password, path| {
         let sql = "SELECT status, exception_text LIKE '%refused%' FROM distributed_ddl_queue";
-        let mut command = ddlq_command(&["query", "--zookeeper", &address, "--zookeeper-user", "ch", "--queue-path", path, sql]);
+        let mut command =
+            ddlq_command(&["query", "--zookeeper", &address, "--zookeeper-user", "ch", "--queue-path", path, sql]);
         Output::of(command.env("DDLQ_ZOOKEEPER_PASSWORD", password))
     };
     assert_eq!(run("hunter2", scene.paths.queue()).success(), "Finished\t0\nInactive\t\\N\n");
@@ -64,8 +76,22 @@ async fn tls_with_a_client_certificate() {
     let (certificates, strangers, port) = (Certificates::generate(), Certificates::generate(), free_port());
     let zookeeper = ZooKeeper::with_tls(port, &certificates);
     Scene::on_zookeeper(&zookeeper.address()).await.submit("DROP TABLE t ON CLUSTER c", &["a"]).await;
-    let (address, [certificate, key]) = (format!("127.0.0.1:{port}"), ["cert.pem", "key.pem"].map(|name| certificates.path(name)));
-    let trusting = |ca: &str| ddlq(&["query", "--zookeeper", &address, "--zookeeper-ca", ca, "--zookeeper-cert", &certificate, "--zookeeper-key", &key, COUNT]);
+    let (address, [certificate, key]) =
+        (format!("127.0.0.1:{port}"), ["cert.pem", "key.pem"].map(|name| certificates.path(name)));
+    let trusting = |ca: &str| {
+        ddlq(&[
+            "query",
+            "--zookeeper",
+            &address,
+            "--zookeeper-ca",
+            ca,
+            "--zookeeper-cert",
+            &certificate,
+            "--zookeeper-key",
+            &key,
+            COUNT,
+        ])
+    };
     assert_eq!(trusting(&certificates.path("ca.pem")).success(), "1\n");
     trusting(&strangers.path("ca.pem")).fails_with(&["not trusted"]);
     ddlq(&["query", "--zookeeper", &address, COUNT]).fails_with(&["TLS"]);
@@ -75,13 +101,19 @@ async fn tls_with_a_client_certificate() {
 async fn reading_never_writes_and_outlives_a_dead_host_and_a_cut_link() {
     let zookeeper = ZooKeeper::shared();
     let root = zookeeper.new_root().await;
-    Scene::on_zookeeper(&(zookeeper.address() + &root)).await.done_by("DROP TABLE t ON CLUSTER c", &["a", "b"], &["a"]).await;
+    Scene::on_zookeeper(&(zookeeper.address() + &root))
+        .await
+        .done_by("DROP TABLE t ON CLUSTER c", &["a", "b"], &["a"])
+        .await;
     for flavour in Flavour::ALL {
         let proxy = Proxy::start(zookeeper, flavour).await;
         let address = format!("127.0.0.1:{},{}", free_port(), proxy.address(&root));
         let context = Scene::context(ddlq_queue::Queue::new(Arc::new(ZooKeeperStore::at(&address).unwrap())));
         for _ in 0..2 {
-            assert_eq!(Scene::rows(&context, "SELECT host, status FROM system.distributed_ddl_queue").await, ["a|Finished", "b|Inactive"]);
+            assert_eq!(
+                Scene::rows(&context, "SELECT host, status FROM system.distributed_ddl_queue").await,
+                ["a|Finished", "b|Inactive"]
+            );
             proxy.cut();
         }
         ddlq(&["dump", "--zookeeper", &address]).success();

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ddlq_store::CreateMode::{Ephemeral, Persistent, Sequential};
-use ddlq_store::{Expect, MemoryStore, Meter, Reader, Store, StoreError, WriteFault, WriteOp, ZooKeeperConfig, ZooKeeperStore};
+use ddlq_store::{
+    Expect, MemoryStore, Meter, Reader, Store, StoreError, WriteFault, WriteOp, ZooKeeperConfig, ZooKeeperStore,
+};
 use ddlq_tests::{Fault, Flavour, Proxy, ZooKeeper, eventually};
 
 /// Two clients of one tree. Faults befall the first.
@@ -19,17 +21,27 @@ impl Subject {
     async fn new(flavour: Option<Flavour>) -> Self {
         let Some(flavour) = flavour else {
             let memory = Arc::new(MemoryStore::new());
-            return Self { store: memory.clone(), other: Arc::new(memory.new_client()), memory: Some(memory), proxy: None };
+            return Self {
+                store: memory.clone(),
+                other: Arc::new(memory.new_client()),
+                memory: Some(memory),
+                proxy: None,
+            };
         };
         let zookeeper = ZooKeeper::shared();
         let (root, proxy) = (zookeeper.new_root().await, Proxy::start(zookeeper, flavour).await);
-        let [store, other] = [proxy.address(&root), zookeeper.address() + &root].map(|at| Arc::new(ZooKeeperStore::at(&at).unwrap()));
+        let [store, other] =
+            [proxy.address(&root), zookeeper.address() + &root].map(|at| Arc::new(ZooKeeperStore::at(&at).unwrap()));
         Self { store, other, memory: None, proxy: Some(proxy) }
     }
 
     fn spoil_next_write(&self, is_applied: bool) {
-        self.memory.iter().for_each(|memory| memory.inject(if is_applied { WriteFault::ReplyLost } else { WriteFault::RequestLost }));
-        self.proxy.iter().for_each(|proxy| proxy.inject(0, if is_applied { Fault::DropReply } else { Fault::DropRequest }, false));
+        self.memory
+            .iter()
+            .for_each(|memory| memory.inject(if is_applied { WriteFault::ReplyLost } else { WriteFault::RequestLost }));
+        self.proxy
+            .iter()
+            .for_each(|proxy| proxy.inject(0, if is_applied { Fault::DropReply } else { Fault::DropRequest }, false));
     }
 }
 
@@ -56,7 +68,8 @@ async fn a_multi_is_all_or_nothing(subject: &Subject) {
     let failing = [WriteOp::Delete("/m/x".into()), WriteOp::Check("/m/none".into(), None)];
     assert_eq!(session.multi(&failing).await, Err(StoreError::NoNode("/m/none".into())));
     assert_eq!(session.list("/m").await.unwrap().unwrap(), ["x"]);
-    let created = session.multi(&[WriteOp::Delete("/m/x".into()), WriteOp::Create("/m/y".into(), vec![], Persistent)]).await;
+    let created =
+        session.multi(&[WriteOp::Delete("/m/x".into()), WriteOp::Create("/m/y".into(), vec![], Persistent)]).await;
     assert_eq!(created.is_ok(), session.can_create_in_multi());
     assert_eq!(session.list("/m").await.unwrap().unwrap(), [if created.is_ok() { "y" } else { "x" }]);
 }
@@ -77,7 +90,8 @@ async fn a_missing_node_spoils_only_its_own_item(subject: &Subject) {
         let nodes = session.get_many(&paths, Expect::Present, &meter).await.unwrap();
         let listings = session.list_many(&paths, Expect::Present, &meter).await.unwrap();
         for (at, path) in paths.iter().enumerate() {
-            let expected = if missing.contains(&at) { Err(StoreError::NoNode(path.clone())) } else { Ok(path.as_bytes()) };
+            let expected =
+                if missing.contains(&at) { Err(StoreError::NoNode(path.clone())) } else { Ok(path.as_bytes()) };
             assert_eq!(nodes[at].as_ref().map(|node| &node.data[..]).map_err(Clone::clone), expected);
             assert_eq!(listings[at], expected.map(|_| vec!["child".to_owned()]));
         }
@@ -164,7 +178,9 @@ async fn requests_are_bounded_in_number_and_time() {
     let session = ZooKeeperStore::new(config).session().await.unwrap();
     proxy.set_round_trip(Duration::from_millis(1));
     let (paths, meter) = (vec!["/absent".to_owned(); 100], Meter::default());
-    futures::future::try_join_all((0..3).map(|_| session.get_many(&paths, Expect::MaybeMissing, &meter))).await.unwrap();
+    futures::future::try_join_all((0..3).map(|_| session.get_many(&paths, Expect::MaybeMissing, &meter)))
+        .await
+        .unwrap();
     assert!(proxy.most_in_flight() <= 4, "{}", proxy.most_in_flight());
     proxy.set_silent(true);
     assert!(matches!(session.get("/").await, Err(StoreError::SessionLost(_))));

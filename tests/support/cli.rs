@@ -14,9 +14,12 @@ pub struct Output {
 
 impl Output {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; scripts/test installs and builds what is needed"));
+        let output = command
+            .output()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}; scripts/test installs and builds what is needed"));
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        let output = Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) };
+        let output =
+            Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) };
         assert!(output.code >= 0 && !output.stderr.contains("panicked"), "{command:?} crashed: {}", output.stderr);
         output
     }
@@ -31,7 +34,12 @@ impl Output {
     /// Checks that the run failed with a message that holds each of `parts`.
     #[track_caller]
     pub fn fails_with(self, parts: &[&str]) -> Self {
-        assert!(self.code != 0 && parts.iter().all(|part| self.stderr.contains(part)), "exit {}, wanted {parts:?}: {}", self.code, self.stderr);
+        assert!(
+            self.code != 0 && parts.iter().all(|part| self.stderr.contains(part)),
+            "exit {}, wanted {parts:?}: {}",
+            self.code,
+            self.stderr
+        );
         self
     }
 }
@@ -59,7 +67,8 @@ pub fn rows(source: &[&str], sql: &str) -> Vec<String> {
 
 /// A script in `tests/python`, in the environment that `scripts/test` sets up.
 pub fn python(script: &str) -> Command {
-    let mut command = Command::new(std::env::var_os("TEST_PYTHON").expect("TEST_PYTHON is not set; run the tests with scripts/test"));
+    let mut command =
+        Command::new(std::env::var_os("TEST_PYTHON").expect("TEST_PYTHON is not set; run the tests with scripts/test"));
     command.arg(crate::repository("tests/python").join(script));
     command
 }

@@ -51,7 +51,9 @@ impl ClickHouseCluster {
         let ports = [free_port(), free_port()];
         let servers = ports.map(|port| ClickHouse::launch(port, &remote_servers(ports), zookeeper.port, &root));
         for server in &servers {
-            await_ready(&server.directory.path().join("log"), || TcpStream::connect(("127.0.0.1", server.port)).is_ok());
+            await_ready(&server.directory.path().join("log"), || {
+                TcpStream::connect(("127.0.0.1", server.port)).is_ok()
+            });
             crate::eventually("ClickHouse answers", async || server.try_sql("SELECT 1").await.ok()).await;
         }
         let cluster = Self { servers, zookeeper: zookeeper.address() + &root, root };
@@ -91,10 +93,14 @@ impl ClickHouse {
              <macros><replica>r{port}</replica><cluster>shards</cluster></macros><remote_servers>{remote_servers}</remote_servers></yandex>"
         );
         let user = |name, password| {
-            format!("<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></{name}>")
+            format!(
+                "<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></{name}>"
+            )
         };
         let (default, operator) = (user("default", ""), user("operator", "test-password"));
-        let users = format!("<yandex><profiles><default/></profiles><users>{default}{operator}</users><quotas><default/></quotas></yandex>");
+        let users = format!(
+            "<yandex><profiles><default/></profiles><users>{default}{operator}</users><quotas><default/></quotas></yandex>"
+        );
         std::fs::write(directory.path().join("config.xml"), config).unwrap();
         std::fs::write(directory.path().join("users.xml"), users).unwrap();
         let argument = format!("--config-file={path}/config.xml");
@@ -110,7 +116,8 @@ impl ClickHouse {
         let client = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap();
         let request = client.post(format!("{}/?wait_end_of_query=1{parameters}", self.url)).body(sql.to_owned());
         let response = request.send().await.map_err(|error| error.to_string())?;
-        let (is_success, text) = (response.status().is_success(), response.text().await.map_err(|error| error.to_string())?);
+        let (is_success, text) =
+            (response.status().is_success(), response.text().await.map_err(|error| error.to_string())?);
         if is_success { Ok(text) } else { Err(text) }
     }
 

@@ -6,6 +6,7 @@ mod process;
 mod proxy;
 mod scene;
 mod tls;
+mod workers;
 mod zookeeper;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub use process::free_port;
 pub use proxy::{Fault, Flavour, Proxy};
 pub use scene::Scene;
 pub use tls::Certificates;
+pub use workers::{RecordingEngine, Runs, TestWorker, topology};
 pub use zookeeper::ZooKeeper;
 
 /// A path relative to the repository's root.
@@ -29,9 +31,10 @@ pub fn data(name: &str) -> String {
     repository("tests/data").join(name).display().to_string()
 }
 
-/// Polls until `check` gives a value. The limit only keeps a broken test from hanging.
+/// Polls until `check` gives a value. The limit only keeps a broken test from hanging; `TEST_PATIENCE` sets it.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let deadline = Instant::now()
+        + Duration::from_secs(std::env::var("TEST_PATIENCE").map_or(120, |seconds| seconds.parse().unwrap()));
     loop {
         if let Some(value) = check().await {
             return value;

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 /// A port that nothing listens on. It is below the range that the kernel hands out, so it stays free until it is used.
 pub fn free_port() -> u16 {
-    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(12_000 + (std::process::id() % 40) as u16 * 500));
+    static NEXT: LazyLock<AtomicU16> =
+        LazyLock::new(|| AtomicU16::new(12_000 + (std::process::id() % 40) as u16 * 500));
     let mut candidates = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
     candidates.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
@@ -21,7 +22,12 @@ impl Server {
     pub fn start(program: &str, arguments: &[&str], log: &Path, then_remove: Option<&Path>) -> Self {
         let script = r#"log=$1; doomed=$2; shift 2; "$@" >>"$log" 2>&1 & read -r _; kill -9 $!; wait; [ -z "$doomed" ] || rm -rf "$doomed""#;
         let mut command = Command::new("sh");
-        command.args(["-c", script, "sh"]).arg(log).arg(then_remove.unwrap_or(Path::new(""))).arg(program).args(arguments);
+        command
+            .args(["-c", script, "sh"])
+            .arg(log)
+            .arg(then_remove.unwrap_or(Path::new("")))
+            .arg(program)
+            .args(arguments);
         Self(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
     }
 }
@@ -41,5 +47,8 @@ pub fn await_ready(log: &Path, is_ready: impl Fn() -> bool) {
         }
         std::thread::sleep(std::time::Duration::from_millis(50));
     }
-    panic!("the server did not start; scripts/test installs it. Its log:\n{}", std::fs::read_to_string(log).unwrap_or_default());
+    panic!(
+        "the server did not start; scripts/test installs it. Its log:\n{}",
+        std::fs::read_to_string(log).unwrap_or_default()
+    );
 }

@@ -49,7 +49,14 @@ impl Scene {
 
     pub fn entry(sql: &str, hosts: &[&str]) -> Entry {
         let hosts = hosts.iter().map(|host| Self::id(host)).collect();
-        Entry { version: 5, query: sql.into(), hosts, initiator: Self::id("admin"), tracing: Some(Tracing::default()), ..Entry::default() }
+        Entry {
+            version: 5,
+            query: sql.into(),
+            hosts,
+            initiator: Self::id("admin"),
+            tracing: Some(Tracing::default()),
+            ..Entry::default()
+        }
     }
 
     pub async fn submit(&self, sql: &str, hosts: &[&str]) -> String {
@@ -83,11 +90,15 @@ impl Scene {
     }
 
     pub async fn start(&self, entry: &str, host: &str) {
-        self.session.create(&self.paths.under(entry, &["active", &Self::id(host)]), b"", CreateMode::Ephemeral).await.unwrap();
+        self.session
+            .create(&self.paths.under(entry, &["active", &Self::id(host)]), b"", CreateMode::Ephemeral)
+            .await
+            .unwrap();
     }
 
     pub async fn finish(&self, entry: &str, host: &str, code: i32) {
-        let outcome = if code == 0 { Outcome::SUCCESS } else { Outcome::failure(code, format!("Code: {code}. It went wrong.")) };
+        let outcome =
+            if code == 0 { Outcome::SUCCESS } else { Outcome::failure(code, format!("Code: {code}. It went wrong.")) };
         self.put(entry, &["finished", &Self::id(host)], &outcome.to_bytes()).await;
         self.remove(entry, &["active", &Self::id(host)]).await;
     }
@@ -96,12 +107,28 @@ impl Scene {
     pub async fn online(&self, hosts: &[&str]) {
         for host in hosts {
             self.session.create_path(&self.paths.registration(&Self::id(host))).await.unwrap();
-            self.session.create(&self.paths.liveness_marker(&Self::id(host)), b"uuid", CreateMode::Ephemeral).await.unwrap();
+            self.session
+                .create(&self.paths.liveness_marker(&Self::id(host)), b"uuid", CreateMode::Ephemeral)
+                .await
+                .unwrap();
         }
     }
 
     pub fn queue(&self) -> Queue {
         Queue::new(Arc::clone(&self.store))
+    }
+
+    /// The queue of a scene in memory, through a session of its own.
+    pub fn client(&self) -> Queue {
+        Queue::new(Arc::new(self.memory.as_ref().unwrap().new_client()))
+    }
+
+    /// Waits for a host's mark, and returns its code.
+    pub async fn code(&self, entry: &str, host: &str) -> i32 {
+        let path = self.paths.under(entry, &["finished", &Self::id(host)]);
+        Outcome::parse(&crate::eventually(&path, async || self.session.get(&path).await.unwrap()).await.data)
+            .unwrap()
+            .code
     }
 
     /// A plain context with the tables on `queue`.
@@ -123,8 +150,12 @@ impl Scene {
     pub fn lines(batches: &[datafusion::arrow::array::RecordBatch]) -> Vec<String> {
         let mut lines = Vec::new();
         for batch in batches {
-            let columns: Vec<_> = batch.columns().iter().map(|column| ddlq_sql::Value::of_array(column).unwrap()).collect();
-            lines.extend((0..batch.num_rows()).map(|row| columns.iter().map(|column| column[row].to_string()).collect::<Vec<_>>().join("|")));
+            let columns: Vec<_> =
+                batch.columns().iter().map(|column| ddlq_sql::Value::of_array(column).unwrap()).collect();
+            lines.extend(
+                (0..batch.num_rows())
+                    .map(|row| columns.iter().map(|column| column[row].to_string()).collect::<Vec<_>>().join("|")),
+            );
         }
         lines
     }

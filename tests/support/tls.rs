@@ -13,10 +13,15 @@ impl Certificates {
         authority.distinguished_name.push(DnType::CommonName, "test authority");
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let leaf = CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
+        let leaf = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap();
         let directory = TempDir::new().unwrap();
         let bundle = key.serialize_pem() + &leaf.pem();
-        for (name, pem) in [("ca", authority.pem()), ("cert", leaf.pem()), ("key", key.serialize_pem()), ("bundle", bundle)] {
+        for (name, pem) in
+            [("ca", authority.pem()), ("cert", leaf.pem()), ("key", key.serialize_pem()), ("bundle", bundle)]
+        {
             std::fs::write(directory.path().join(format!("{name}.pem")), pem).unwrap();
         }
         Self(directory)

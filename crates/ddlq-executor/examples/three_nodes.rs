@@ -27,7 +27,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
 
     let initiator = Initiator::new(Queue::new(Arc::new(store)), topology);
-    for sql in ["CREATE DATABASE shop ON CLUSTER all_nodes", "CREATE VIEW shop.answer ON CLUSTER all_nodes AS SELECT 42 AS n"] {
+    for sql in
+        ["CREATE DATABASE shop ON CLUSTER all_nodes", "CREATE VIEW shop.answer ON CLUSTER all_nodes AS SELECT 42 AS n"]
+    {
         initiator.submit(sql, &SubmitOptions::default()).await?.finish().await?;
     }
 

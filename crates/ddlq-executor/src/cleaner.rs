@@ -48,7 +48,8 @@ impl Cleaner {
             let mut entries = self.queue.submissions(&batch).await?;
             let read = entries.len();
             entries.retain(|entry| {
-                let is_crowded_out = self.retention.entries_left(&entry.submission.name, &newest).is_some_and(|left| left < 0);
+                let is_crowded_out =
+                    self.retention.entries_left(&entry.submission.name, &newest).is_some_and(|left| left < 0);
                 is_crowded_out || self.retention.expire_time(entry.submission.create_time) < now
             });
             // Entries are in order of age, so the rest are younger still.
@@ -98,13 +99,18 @@ impl Cleaner {
         let plan = self.plan().await?;
         if let Some(oldest) = plan.keep.first() {
             let (count, name) = (plan.keep.len(), oldest.name());
-            tracing::warn!("{count} entries past the queue's limits are kept because a host has not finished them, from {name} on; run ddlq doctor");
+            tracing::warn!(
+                "{count} entries past the queue's limits are kept because a host has not finished them, from {name} on; run ddlq doctor"
+            );
         }
         let removed = self.remove(&plan).await?;
         let (reader, paths) = (self.queue.reader(), self.queue.paths());
-        let hosts: Vec<_> = reader.list(paths.replicas()).await?.iter().flatten().map(|id| paths.registration(id)).collect();
+        let hosts: Vec<_> =
+            reader.list(paths.replicas()).await?.iter().flatten().map(|id| paths.registration(id)).collect();
         for (path, node) in hosts.iter().zip(reader.get_many(&hosts, Expect::Present).await?) {
-            if node.is_ok_and(|node| node.stat.num_children == 0 && node.stat.mtime + REGISTRATION_LIFETIME_MS < self.queue.now()) {
+            if node.is_ok_and(|node| {
+                node.stat.num_children == 0 && node.stat.mtime + REGISTRATION_LIFETIME_MS < self.queue.now()
+            }) {
                 // It fails if the host has come back meanwhile, which is as it should be.
                 let _ = self.queue.store().session().await?.delete(path).await;
             }

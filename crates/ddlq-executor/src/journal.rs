@@ -59,7 +59,11 @@ pub(crate) enum Record {
     Started(Key),
     /// The engine never got the statement.
     NotStarted(Key),
-    Finished { key: Key, result: Finished, changes: Vec<(String, Option<String>)> },
+    Finished {
+        key: Key,
+        result: Finished,
+        changes: Vec<(String, Option<String>)>,
+    },
     Catalog(Catalog),
 }
 
@@ -81,7 +85,8 @@ pub(crate) struct Journal {
 impl Journal {
     /// Reads the journal without locking or changing it. Without a directory it is in memory only.
     pub(crate) fn read(directory: Option<&Path>, host: &str) -> Result<Self> {
-        let header = Header { ddlq_journal: FORMAT_VERSION, worker: uuid::Uuid::new_v4().to_string(), host: host.into() };
+        let header =
+            Header { ddlq_journal: FORMAT_VERSION, worker: uuid::Uuid::new_v4().to_string(), host: host.into() };
         let mut journal = Self { header, entries: BTreeMap::new(), catalog: Catalog::new(), records: 0, files: None };
         let Some(path) = directory.map(|directory| directory.join("journal")) else { return Ok(journal) };
         let bytes = match std::fs::read(&path) {
@@ -89,14 +94,24 @@ impl Journal {
             other => other.map_err(|error| storage_fault(&path, &error))?,
         };
         let refuse = |problem: String| Error::Storage(format!("journal {}: {problem}", path.display()));
-        let damaged = |line: usize| refuse(format!("line {line} is damaged; restore the directory from a copy, since without it statements could run twice"));
+        let damaged = |line: usize| {
+            refuse(format!(
+                "line {line} is damaged; restore the directory from a copy, since without it statements could run twice"
+            ))
+        };
         let lines: Vec<_> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
         journal.header = lines.first().and_then(|line| decode(line)).ok_or_else(|| damaged(1))?;
         if journal.header.ddlq_journal > FORMAT_VERSION {
-            return Err(refuse(format!("written in format {}, which needs a newer ddlq; upgrade", journal.header.ddlq_journal)));
+            return Err(refuse(format!(
+                "written in format {}, which needs a newer ddlq; upgrade",
+                journal.header.ddlq_journal
+            )));
         }
         if journal.header.host != host {
-            return Err(refuse(format!("belongs to host {}, not {host}; give each host id its own data directory", journal.header.host)));
+            return Err(refuse(format!(
+                "belongs to host {}, not {host}; give each host id its own data directory",
+                journal.header.host
+            )));
         }
         for (at, line) in lines.iter().enumerate().skip(1) {
             match decode(line) {
@@ -116,12 +131,17 @@ impl Journal {
         let lock = private_file().create(true).open(directory.join("lock")).map_err(fault)?;
         lock.try_lock().map_err(|error| match error {
             std::fs::TryLockError::Error(error) => fault(error),
-            std::fs::TryLockError::WouldBlock => {
-                Error::Storage(format!("{} is in use by another worker; stop it, or use another data directory", directory.display()))
-            }
+            std::fs::TryLockError::WouldBlock => Error::Storage(format!(
+                "{} is in use by another worker; stop it, or use another data directory",
+                directory.display()
+            )),
         })?;
         let mut journal = Self::read(Some(directory), host)?;
-        journal.files = Some(Files { directory: directory.into(), journal: journal.rewrite(directory).map_err(fault)?, _lock: lock });
+        journal.files = Some(Files {
+            directory: directory.into(),
+            journal: journal.rewrite(directory).map_err(fault)?,
+            _lock: lock,
+        });
         Ok(journal)
     }
 
@@ -144,7 +164,10 @@ impl Journal {
 
     pub(crate) fn append(&mut self, record: Record) -> Result<()> {
         if let Some(Files { directory, journal, .. }) = &mut self.files {
-            journal.write_all(&encode(&record)).and_then(|()| journal.sync_data()).map_err(|error| storage_fault(directory, &error))?;
+            journal
+                .write_all(&encode(&record))
+                .and_then(|()| journal.sync_data())
+                .map_err(|error| storage_fault(directory, &error))?;
         }
         self.apply(record);
         Ok(())
@@ -219,5 +242,7 @@ fn encode(record: &impl Serialize) -> Vec<u8> {
 
 fn decode<T: serde::de::DeserializeOwned>(line: &[u8]) -> Option<T> {
     let (checksum, json) = str::from_utf8(line).ok()?.trim_end().split_once(' ')?;
-    serde_json::from_str(json).ok().filter(|_| u32::from_str_radix(checksum, 16) == Ok(crc32fast::hash(json.as_bytes())))
+    serde_json::from_str(json)
+        .ok()
+        .filter(|_| u32::from_str_radix(checksum, 16) == Ok(crc32fast::hash(json.as_bytes())))
 }

@@ -63,28 +63,46 @@ impl Repair {
                 Error::Refused(format!("{entry} is not for {wanted}; its hosts are {}", listed.join(", ")))
             })
         };
-        let active: Vec<_> = state.hosts.iter().filter(|progress| progress.status() == Status::Active).map(|progress| Arc::clone(&progress.host)).collect();
+        let active: Vec<_> = state
+            .hosts
+            .iter()
+            .filter(|progress| progress.status() == Status::Active)
+            .map(|progress| Arc::clone(&progress.host))
+            .collect();
         let hosts = match &action {
-            Action::Kill(None) if active.is_empty() => return refuse(format!("no host is running {entry}; to keep a host from starting it, use ddlq skip")),
+            Action::Kill(None) if active.is_empty() => {
+                return refuse(format!("no host is running {entry}; to keep a host from starting it, use ddlq skip"));
+            }
             Action::Kill(None) => active,
             Action::Kill(Some(host)) if find(host)?.status() != Status::Active => {
                 return refuse(format!("{host} is not running {entry}; to keep it from starting, use ddlq skip"));
             }
             Action::Kill(Some(host)) => vec![Arc::clone(&find(host)?.host)],
             Action::Remove if let Some(host) = active.first() => {
-                return refuse(format!("{host} is running {entry}, and deleting the entry would not stop it; use ddlq kill first"));
+                return refuse(format!(
+                    "{host} is running {entry}, and deleting the entry would not stop it; use ddlq kill first"
+                ));
             }
-            Action::Remove => state.hosts.iter().filter(|progress| progress.is_waiting()).map(|progress| Arc::clone(&progress.host)).collect(),
+            Action::Remove => state
+                .hosts
+                .iter()
+                .filter(|progress| progress.is_waiting())
+                .map(|progress| Arc::clone(&progress.host))
+                .collect(),
             Action::Skip { host, force } => {
                 let progress = find(host)?;
                 match progress.status() {
                     Status::Inactive => {}
                     Status::Active => return refuse(format!("{host} is running {entry}; use ddlq kill to stop it")),
-                    Status::Finished => return refuse(format!("{host} has already finished {entry}, so there is nothing to skip")),
+                    Status::Finished => {
+                        return refuse(format!("{host} has already finished {entry}, so there is nothing to skip"));
+                    }
                     _ => return refuse(format!("{entry} is being deleted or cannot be read; use ddlq remove")),
                 }
                 if let (false, Some(sign)) = (force, sign_of_life(&queue, &state, &progress.host).await?) {
-                    return refuse(format!("{host} shows signs of life ({sign}) and may be about to start {entry}; add --force to skip it anyway"));
+                    return refuse(format!(
+                        "{host} shows signs of life ({sign}) and may be about to start {entry}; add --force to skip it anyway"
+                    ));
                 }
                 vec![Arc::clone(&progress.host)]
             }
@@ -111,7 +129,10 @@ impl Repair {
 
     /// Whether the statement may go on as a mutation after it is killed.
     pub fn may_leave_mutation(&self) -> bool {
-        matches!(Statement::new(&self.entry.submission.query).kind(), Some(ddlq_protocol::Kind::Alter | ddlq_protocol::Kind::Delete))
+        matches!(
+            Statement::new(&self.entry.submission.query).kind(),
+            Some(ddlq_protocol::Kind::Alter | ddlq_protocol::Kind::Delete)
+        )
     }
 
     /// Saves the entry under `backup_dir`, checks again, and writes. Returns the backup's path.
@@ -150,7 +171,9 @@ impl Repair {
             tokio::time::sleep(pause).await;
             let is_active = session.get(&paths.under(name, &["active", &host.id])).await?.is_some();
             if is_active || session.get(&mark).await?.is_some_and(|node| node.data != data) {
-                return refuse(format!("the mark is written, but {host} started {name} anyway; check that host, and use ddlq kill if it is still running"));
+                return refuse(format!(
+                    "the mark is written, but {host} started {name} anyway; check that host, and use ddlq kill if it is still running"
+                ));
             }
         }
         Ok(())
@@ -166,16 +189,23 @@ async fn sign_of_life(queue: &Queue, entry: &EntryState, host: &Host) -> Result<
         return Ok(Some("hosts keep coming and going under `active`"));
     }
     let all = queue.progress(queue.submissions(&queue.entry_names().await?).await?).await?;
-    let is_busy = all.iter().any(|other| other.host(&host.id).is_some_and(|progress| progress.status() == Status::Active));
+    let is_busy =
+        all.iter().any(|other| other.host(&host.id).is_some_and(|progress| progress.status() == Status::Active));
     Ok(is_busy.then_some("it is running another entry"))
 }
 
 /// Runs a cleaner's plan once, after saving its entries under `backup_dir`. Returns the backup's path and the number of
 /// entries removed.
-pub async fn clean(queue: &Queue, cleaner: &Cleaner, plan: &CleaningPlan, backup_dir: &Path) -> Result<(PathBuf, usize)> {
+pub async fn clean(
+    queue: &Queue,
+    cleaner: &Cleaner,
+    plan: &CleaningPlan,
+    backup_dir: &Path,
+) -> Result<(PathBuf, usize)> {
     let names: Vec<_> = plan.remove.iter().map(|entry| entry.name()).collect();
     let backup = save(queue, &names, backup_dir).await?;
-    let saved: std::collections::HashSet<_> = plan.remove.iter().map(|entry| (entry.name(), entry.submission.czxid)).collect();
+    let saved: std::collections::HashSet<_> =
+        plan.remove.iter().map(|entry| (entry.name(), entry.submission.czxid)).collect();
     let mut still_due = cleaner.plan().await?;
     still_due.remove.retain(|entry| saved.contains(&(entry.name(), entry.submission.czxid)));
     Ok((backup, cleaner.remove(&still_due).await?))

@@ -22,8 +22,12 @@ impl Gate {
     pub(crate) fn new(token: Option<String>) -> Result<Self, ServeError> {
         let token = token.map(|token| Arc::<str>::from(token.trim()));
         let is_usable = token.as_ref().is_none_or(|token| !token.is_empty() && token.is_ascii());
-        let bearer = format!("Bearer {}", token.as_deref().unwrap_or("anonymous")).parse::<AsciiMetadataValue>().ok().filter(|_| is_usable);
-        let mut bearer = bearer.ok_or_else(|| ServeError::Setup("the token must be one line of printable ASCII, and not empty".into()))?;
+        let bearer = format!("Bearer {}", token.as_deref().unwrap_or("anonymous"))
+            .parse::<AsciiMetadataValue>()
+            .ok()
+            .filter(|_| is_usable);
+        let mut bearer = bearer
+            .ok_or_else(|| ServeError::Setup("the token must be one line of printable ASCII, and not empty".into()))?;
         bearer.set_sensitive(true);
         Ok(Self { token, bearer })
     }
@@ -35,7 +39,10 @@ fn offered_secret(header: &str) -> Option<Vec<u8>> {
         return Some(value.trim().into());
     }
     // Go leaves the padding out, and C++ sends it.
-    let credentials = STANDARD_NO_PAD.decode(value.trim().trim_end_matches('=')).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let credentials = STANDARD_NO_PAD
+        .decode(value.trim().trim_end_matches('='))
+        .ok()
+        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
     credentials.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from)
 }
 
@@ -43,10 +50,16 @@ impl Interceptor for Gate {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
         let Some(token) = &self.token else { return Ok(request) };
         // After a handshake, some clients send both their password and the token.
-        let mut offers = request.metadata().get_all("authorization").into_iter().filter_map(|header| offered_secret(header.to_str().ok()?));
+        let mut offers = request
+            .metadata()
+            .get_all("authorization")
+            .into_iter()
+            .filter_map(|header| offered_secret(header.to_str().ok()?));
         if offers.any(|secret| secret.ct_eq(token.as_bytes()).into()) {
             return Ok(request);
         }
-        Err(Status::unauthenticated("the token is missing or wrong; send the server's token as a Bearer token or as the password"))
+        Err(Status::unauthenticated(
+            "the token is missing or wrong; send the server's token as a Bearer token or as the password",
+        ))
     }
 }

@@ -33,7 +33,9 @@ impl Handle {
     }
 
     pub(crate) fn read(bytes: Bytes) -> Result<Self, Status> {
-        Self::decode(bytes).map_err(|_| Status::invalid_argument("this ticket or handle is not from this server; send the query again"))
+        Self::decode(bytes).map_err(|_| {
+            Status::invalid_argument("this ticket or handle is not from this server; send the query again")
+        })
     }
 
     pub(crate) fn to_bytes(&self) -> Bytes {
@@ -41,7 +43,8 @@ impl Handle {
     }
 
     pub(crate) async fn bind(self, data: PeekableFlightDataStream) -> Result<Self, Status> {
-        let data = data.take(MAX_PARAMETER_MESSAGES).try_filter(|data| std::future::ready(!data.data_header.is_empty()));
+        let data =
+            data.take(MAX_PARAMETER_MESSAGES).try_filter(|data| std::future::ready(!data.data_header.is_empty()));
         let mut batches = FlightRecordBatchStream::new_from_flight_data(data.map_err(Into::into));
         let mut parameters = Vec::new();
         while let Some(batch) = batches.try_next().await.map_err(unreadable)? {
@@ -51,7 +54,11 @@ impl Handle {
                     let mut writer = StreamWriter::try_new(&mut parameters, &batch.schema()).map_err(unreadable)?;
                     writer.write(&batch).and_then(|()| writer.finish()).map_err(unreadable)?;
                 }
-                _ => return Err(Status::invalid_argument("a query takes one row of parameters; run it once for each row")),
+                _ => {
+                    return Err(Status::invalid_argument(
+                        "a query takes one row of parameters; run it once for each row",
+                    ));
+                }
             }
         }
         if parameters.len() > MAX_PARAMETER_BYTES {
@@ -65,9 +72,12 @@ impl Handle {
         if self.parameters.is_empty() {
             return Ok(Vec::new());
         }
-        let batch = StreamReader::try_new(&self.parameters[..], None).and_then(|mut reader| reader.next().unwrap_or(Err(ArrowError::IpcError("no row".into()))));
+        let batch = StreamReader::try_new(&self.parameters[..], None)
+            .and_then(|mut reader| reader.next().unwrap_or(Err(ArrowError::IpcError("no row".into()))));
         let batch = batch.map_err(unreadable)?;
-        let value = |column: &datafusion::arrow::array::ArrayRef| match ScalarValue::try_from_array(column, 0).map_err(unreadable)? {
+        let value = |column: &datafusion::arrow::array::ArrayRef| match ScalarValue::try_from_array(column, 0)
+            .map_err(unreadable)?
+        {
             ScalarValue::Union(choice, ..) => Ok(choice.map_or(ScalarValue::Null, |(_, value)| *value)),
             plain => Ok(plain),
         };

@@ -40,7 +40,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { query_timeout: Duration::from_secs(30), memory_bytes: 512 << 20, result_rows: 1_000_000, result_bytes: 256 << 20, concurrent_queries: 8 }
+        Self {
+            query_timeout: Duration::from_secs(30),
+            memory_bytes: 512 << 20,
+            result_rows: 1_000_000,
+            result_bytes: 256 << 20,
+            concurrent_queries: 8,
+        }
     }
 }
 
@@ -96,13 +102,17 @@ impl FlightSqlServer {
         let mut server = Server::builder().http2_keepalive_interval(Some(Duration::from_secs(60)));
         if let Some((certificate, key)) = &options.tls {
             ddlq_store::install_tls_provider();
-            let unusable = |_| ServeError::Setup("the TLS certificate or key cannot be used; give a matching pair as PEM".into());
-            server = server.tls_config(ServerTlsConfig::new().identity(Identity::from_pem(certificate, key))).map_err(unusable)?;
+            let unusable =
+                |_| ServeError::Setup("the TLS certificate or key cannot be used; give a matching pair as PEM".into());
+            server = server
+                .tls_config(ServerTlsConfig::new().identity(Identity::from_pem(certificate, key)))
+                .map_err(unusable)?;
         }
         let (health, health_service) = tonic_health::server::health_reporter();
         health.set_serving::<FlightServiceServer<Service>>().await;
         let gate = service.gate.clone();
-        let router = server.add_service(health_service).add_service(FlightServiceServer::with_interceptor(service, gate));
+        let router =
+            server.add_service(health_service).add_service(FlightServiceServer::with_interceptor(service, gate));
         tracing::info!("Flight SQL on {}://{address}", if options.tls.is_some() { "grpc+tls" } else { "grpc" });
         let draining = tokio_util::sync::CancellationToken::new();
         let drain = async {

@@ -39,12 +39,17 @@ pub(crate) async fn answer(runner: &Runner, command: Command) -> Result<Option<R
         Command::CommandGetXdbcTypeInfo(request) => request.into_builder(&type_info().build()?).build(),
         Command::CommandGetPrimaryKeys(_) => {
             let names = ["catalog_name", "db_schema_name", "table_name", "column_name", "key_name"];
-            let fields = names.map(|name| Field::new(name, text.clone(), !matches!(name, "table_name" | "column_name")));
+            let fields =
+                names.map(|name| Field::new(name, text.clone(), !matches!(name, "table_name" | "column_name")));
             no_rows(fields.into_iter().chain([Field::new("key_sequence", number, false)]).collect())
         }
-        Command::CommandGetImportedKeys(_) | Command::CommandGetExportedKeys(_) | Command::CommandGetCrossReference(_) => {
+        Command::CommandGetImportedKeys(_)
+        | Command::CommandGetExportedKeys(_)
+        | Command::CommandGetCrossReference(_) => {
             let parts = [("catalog", true), ("db_schema", true), ("table", false), ("column", false)];
-            let sides = ["pk", "fk"].into_iter().flat_map(|side| parts.map(|(part, nullable)| Field::new(format!("{side}_{part}_name"), DataType::Utf8, nullable)));
+            let sides = ["pk", "fk"].into_iter().flat_map(|side| {
+                parts.map(|(part, nullable)| Field::new(format!("{side}_{part}_name"), DataType::Utf8, nullable))
+            });
             let names = ["fk_key_name", "pk_key_name"].map(|name| Field::new(name, text.clone(), true));
             let rules = ["update_rule", "delete_rule"].map(|name| Field::new(name, DataType::UInt8, false));
             no_rows(sides.chain([Field::new("key_sequence", number, false)]).chain(names).chain(rules).collect())
@@ -56,8 +61,15 @@ pub(crate) async fn answer(runner: &Runner, command: Command) -> Result<Option<R
 
 fn schemas(runner: &Runner) -> Vec<(String, String, Arc<dyn SchemaProvider>)> {
     let (catalogs, mut found) = (runner.sql.state().catalog_list(), Vec::new());
-    for (name, catalog) in catalogs.catalog_names().into_iter().filter_map(|name| Some((name.clone(), catalogs.catalog(&name)?))) {
-        found.extend(catalog.schema_names().into_iter().filter_map(|schema| Some((name.clone(), schema.clone(), catalog.schema(&schema)?))));
+    for (name, catalog) in
+        catalogs.catalog_names().into_iter().filter_map(|name| Some((name.clone(), catalogs.catalog(&name)?)))
+    {
+        found.extend(
+            catalog
+                .schema_names()
+                .into_iter()
+                .filter_map(|schema| Some((name.clone(), schema.clone(), catalog.schema(&schema)?))),
+        );
     }
     found
 }
@@ -85,20 +97,39 @@ fn sql_info(runner: &Runner) -> SqlInfoDataBuilder {
     info.append(SqlInfo::FlightSqlServerName, "ddlq");
     info.append(SqlInfo::FlightSqlServerVersion, env!("CARGO_PKG_VERSION"));
     info.append(SqlInfo::FlightSqlServerArrowVersion, datafusion::arrow::ARROW_VERSION);
-    info.append(SqlInfo::FlightSqlServerStatementTimeout, i32::try_from(runner.limits.query_timeout.as_millis()).unwrap_or(i32::MAX));
-    [SqlInfo::FlightSqlServerReadOnly, SqlInfo::FlightSqlServerSql, SqlInfo::SqlAllTablesAreSelectable].into_iter().for_each(|id| info.append(id, true));
-    let absent = [SqlInfo::FlightSqlServerSubstrait, SqlInfo::FlightSqlServerCancel, SqlInfo::SqlDdlCatalog, SqlInfo::SqlDdlSchema, SqlInfo::SqlDdlTable];
+    info.append(
+        SqlInfo::FlightSqlServerStatementTimeout,
+        i32::try_from(runner.limits.query_timeout.as_millis()).unwrap_or(i32::MAX),
+    );
+    [SqlInfo::FlightSqlServerReadOnly, SqlInfo::FlightSqlServerSql, SqlInfo::SqlAllTablesAreSelectable]
+        .into_iter()
+        .for_each(|id| info.append(id, true));
+    let absent = [
+        SqlInfo::FlightSqlServerSubstrait,
+        SqlInfo::FlightSqlServerCancel,
+        SqlInfo::SqlDdlCatalog,
+        SqlInfo::SqlDdlSchema,
+        SqlInfo::SqlDdlTable,
+    ];
     absent.into_iter().for_each(|id| info.append(id, false));
-    [SqlInfo::FlightSqlServerTransaction, SqlInfo::SqlIdentifierCase, SqlInfo::SqlQuotedIdentifierCase].into_iter().for_each(|id| info.append(id, 0));
+    [SqlInfo::FlightSqlServerTransaction, SqlInfo::SqlIdentifierCase, SqlInfo::SqlQuotedIdentifierCase]
+        .into_iter()
+        .for_each(|id| info.append(id, 0));
     info.append(SqlInfo::SqlIdentifierQuoteChar, "\"");
     info.append(SqlInfo::SqlNullOrdering, NULLS_AT_END);
     info.append(SqlInfo::SqlSearchStringEscape, "\\");
     for (id, words) in [
         (SqlInfo::SqlKeywords, "FORMAT ILIKE LIMIT PREWHERE QUALIFY SETTINGS"),
         (SqlInfo::SqlNumericFunctions, "abs ceil floor intDiv round toFloat64 toInt64"),
-        (SqlInfo::SqlStringFunctions, "concat extract length lower match position replace splitByChar startsWith substring toString"),
+        (
+            SqlInfo::SqlStringFunctions,
+            "concat extract length lower match position replace splitByChar startsWith substring toString",
+        ),
         (SqlInfo::SqlSystemFunctions, "currentDatabase errorCodeToName hostName if ifNull"),
-        (SqlInfo::SqlDatetimeFunctions, "dateDiff date_bin formatDateTime now toDate toDateTime toStartOfHour toUnixTimestamp"),
+        (
+            SqlInfo::SqlDatetimeFunctions,
+            "dateDiff date_bin formatDateTime now toDate toDateTime toStartOfHour toUnixTimestamp",
+        ),
     ] {
         info.append(id, &words.split(' ').collect::<Vec<_>>()[..]);
     }
@@ -108,9 +139,22 @@ fn sql_info(runner: &Runner) -> SqlInfoDataBuilder {
 fn type_info() -> XdbcTypeInfoDataBuilder {
     use XdbcDataType::{XdbcBigint, XdbcBit, XdbcDouble, XdbcTimestamp, XdbcVarchar};
     let mut types = XdbcTypeInfoDataBuilder::new();
-    for (name, kind) in [("Bool", XdbcBit), ("Int64", XdbcBigint), ("Float64", XdbcDouble), ("String", XdbcVarchar), ("DateTime", XdbcTimestamp)] {
+    for (name, kind) in [
+        ("Bool", XdbcBit),
+        ("Int64", XdbcBigint),
+        ("Float64", XdbcDouble),
+        ("String", XdbcVarchar),
+        ("DateTime", XdbcTimestamp),
+    ] {
         let (nullable, searchable) = (Nullable::NullabilityNullable, Searchable::Full);
-        types.append(XdbcTypeInfo { type_name: name.into(), data_type: kind, sql_data_type: kind, nullable, searchable, ..Default::default() });
+        types.append(XdbcTypeInfo {
+            type_name: name.into(),
+            data_type: kind,
+            sql_data_type: kind,
+            nullable,
+            searchable,
+            ..Default::default()
+        });
     }
     types
 }

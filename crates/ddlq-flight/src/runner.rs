@@ -22,7 +22,8 @@ use crate::types::{portable_batch, portable_schema, size};
 use crate::{Limits, Options};
 
 /// Functions that turn a short query into a huge value, which the memory pool does not count.
-const UNBOUNDED_FUNCTIONS: &[&str] = &["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
+const UNBOUNDED_FUNCTIONS: &[&str] =
+    &["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
 const WAITING_PER_RUNNING: usize = 32;
 const TARGET_MESSAGE_BYTES: usize = 1 << 20;
 /// gRPC clients refuse more than 4 MiB, framing included.
@@ -43,7 +44,8 @@ impl Runner {
             .with_object_store_registry(Arc::clone(&context.runtime_env().object_store_registry))
             .with_memory_limit(limits.memory_bytes, 1.0)
             .with_disk_manager_builder(no_spilling);
-        let mut state = SessionStateBuilder::new_from_existing(context.state()).with_runtime_env(runtime.build_arc()?).build();
+        let mut state =
+            SessionStateBuilder::new_from_existing(context.state()).with_runtime_env(runtime.build_arc()?).build();
         state.config_mut().options_mut().execution.enable_recursive_ctes = false;
         // Table functions can make endless rows or name files.
         for name in state.table_functions().keys().cloned().collect::<Vec<_>>() {
@@ -71,10 +73,15 @@ impl Runner {
             let (query, types) = match sql.plan_with(&text, None).await {
                 Ok(query) => (query.schema().clone(), query.parameter_types().unwrap_or_default()),
                 // Some expressions cannot be planned around a parameter of unknown type.
-                Err(_) if count > 0 => (sql.plan_with(&text, Some(&vec![ScalarValue::Null; count])).await.map_err(status)?.schema().clone(), Vec::new()),
+                Err(_) if count > 0 => (
+                    sql.plan_with(&text, Some(&vec![ScalarValue::Null; count])).await.map_err(status)?.schema().clone(),
+                    Vec::new(),
+                ),
                 Err(error) => return Err(status(error)),
             };
-            let field = |at: usize| Field::new(format!("${}", at + 1), types.get(at).cloned().flatten().unwrap_or(DataType::Utf8), true);
+            let field = |at: usize| {
+                Field::new(format!("${}", at + 1), types.get(at).cloned().flatten().unwrap_or(DataType::Utf8), true)
+            };
             let parameters = Schema::new((0..count).map(field).collect::<Vec<_>>());
             Ok((portable_schema(&query), Arc::unwrap_or_clone(portable_schema(&parameters))))
         })
@@ -87,13 +94,16 @@ impl Runner {
         let result = self.within_limits(move |sql| async move {
             let query = plan(&sql, &handle).await?;
             let schema = portable_schema(query.schema());
-            let (mut stream, mut batches, mut rows, mut bytes) = (query.execute().await.map_err(status)?, Vec::new(), 0, 0);
+            let (mut stream, mut batches, mut rows, mut bytes) =
+                (query.execute().await.map_err(status)?, Vec::new(), 0, 0);
             while let Some(batch) = stream.try_next().await.map_err(status)? {
                 let batch = portable_batch(&batch, &schema).map_err(|error| Status::internal(error.to_string()))?;
                 (rows, bytes) = (rows + batch.num_rows(), bytes + size(&batch));
                 if rows > limits.result_rows || bytes > limits.result_bytes {
                     let (rows, mebibytes) = (limits.result_rows, limits.result_bytes >> 20);
-                    return Err(Status::resource_exhausted(format!("the result is past the limit of {rows} rows or {mebibytes} MiB; narrow it with WHERE or LIMIT")));
+                    return Err(Status::resource_exhausted(format!(
+                        "the result is past the limit of {rows} rows or {mebibytes} MiB; narrow it with WHERE or LIMIT"
+                    )));
                 }
                 split(batch, &mut batches)?;
                 tokio::task::yield_now().await;
@@ -104,11 +114,17 @@ impl Runner {
         result.await
     }
 
-    async fn within_limits<T: Send + 'static, F: Future<Output = Result<T, Status>>>(&self, work: impl FnOnce(ClickHouseSql) -> F + Send + 'static) -> Result<T, Status> {
+    async fn within_limits<T: Send + 'static, F: Future<Output = Result<T, Status>>>(
+        &self,
+        work: impl FnOnce(ClickHouseSql) -> F + Send + 'static,
+    ) -> Result<T, Status> {
         let attempt = async {
-            let _place = self.admitted.try_acquire().map_err(|_| Status::resource_exhausted("more queries are waiting than the limit allows; try again later"))?;
+            let _place = self.admitted.try_acquire().map_err(|_| {
+                Status::resource_exhausted("more queries are waiting than the limit allows; try again later")
+            })?;
             let turn = Arc::clone(&self.running).acquire_owned().await;
-            let (sql, runtime, abandoned) = (self.sql.clone(), tokio::runtime::Handle::current(), CancellationToken::new());
+            let (sql, runtime, abandoned) =
+                (self.sql.clone(), tokio::runtime::Handle::current(), CancellationToken::new());
             let _abandon_when_dropped = abandoned.clone().drop_guard();
             // Planning cannot be interrupted, so it has a thread of its own and keeps its turn until it really ends.
             let thread = tokio::task::spawn_blocking(move || {
@@ -117,7 +133,12 @@ impl Runner {
             });
             thread.await.ok().flatten().unwrap_or_else(|| Err(Status::internal("the query ended abnormally")))
         };
-        let late = |_| Err(Status::deadline_exceeded(format!("the query took longer than the limit of {:?}; narrow it", self.limits.query_timeout)));
+        let late = |_| {
+            Err(Status::deadline_exceeded(format!(
+                "the query took longer than the limit of {:?}; narrow it",
+                self.limits.query_timeout
+            )))
+        };
         let result = tokio::time::timeout(self.limits.query_timeout, attempt).await.unwrap_or_else(late);
         result.inspect_err(|status| tracing::warn!("query failed: {:?}: {:?}", status.code(), status.message()))
     }
@@ -138,7 +159,9 @@ fn parameter_count(sql: &str) -> usize {
     let numbered = tokens.windows(2).filter(|pair| pair[0].is("$")).filter_map(|pair| pair[1].text.parse().ok()).max();
     // With a lone colon about, a `?` is the conditional operator, which planning refuses by name.
     let is_conditional = tokens.windows(3).any(|run| run[1].is(":") && !run[0].is(":") && !run[2].is(":"));
-    numbered.unwrap_or(if is_conditional { 0 } else { tokens.iter().filter(|token| token.is("?")).count() }).min(MAX_PARAMETERS)
+    numbered
+        .unwrap_or(if is_conditional { 0 } else { tokens.iter().filter(|token| token.is("?")).count() })
+        .min(MAX_PARAMETERS)
 }
 
 /// Halves a batch until each part fits a message. Rows can differ a thousandfold in size.
@@ -149,7 +172,9 @@ fn split(batch: RecordBatch, parts: &mut Vec<RecordBatch>) -> Result<(), Status>
         return split(batch.slice(rows / 2, rows - rows / 2), parts);
     }
     if bytes > MAX_MESSAGE_BYTES {
-        return Err(Status::resource_exhausted("one row is past the limit of 4 MiB; select a substring of its long text"));
+        return Err(Status::resource_exhausted(
+            "one row is past the limit of 4 MiB; select a substring of its long text",
+        ));
     }
     parts.push(batch);
     Ok(())

@@ -64,7 +64,9 @@ impl Service {
     }
 
     async fn metadata(&self, command: Command) -> Result<RecordBatch, Status> {
-        metadata::answer(&self.runner, command).await?.ok_or_else(|| Status::unimplemented("this command is not supported"))
+        metadata::answer(&self.runner, command)
+            .await?
+            .ok_or_else(|| Status::unimplemented("this command is not supported"))
     }
 }
 

@@ -12,7 +12,9 @@ fn portable(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Dictionary(_, values) => portable(values),
         DataType::Boolean | DataType::Float32 => data_type.clone(),
-        DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => DataType::Timestamp(TimeUnit::Nanosecond, Some("UTC".into())),
+        DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => {
+            DataType::Timestamp(TimeUnit::Nanosecond, Some("UTC".into()))
+        }
         DataType::Decimal32(_, 0) | DataType::Decimal64(_, 0) | DataType::Decimal128(..=18, 0) => DataType::Int64,
         DataType::Duration(_) => DataType::Float64,
         _ if data_type.is_integer() => data_type.clone(),
@@ -22,7 +24,13 @@ fn portable(data_type: &DataType) -> DataType {
 }
 
 pub(crate) fn portable_schema(schema: &Schema) -> SchemaRef {
-    Arc::new(Schema::new(schema.fields().iter().map(|field| Field::new(field.name(), portable(field.data_type()), true)).collect::<Vec<_>>()))
+    Arc::new(Schema::new(
+        schema
+            .fields()
+            .iter()
+            .map(|field| Field::new(field.name(), portable(field.data_type()), true))
+            .collect::<Vec<_>>(),
+    ))
 }
 
 pub(crate) fn portable_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
@@ -34,15 +42,23 @@ pub(crate) fn portable_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<
 fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
     match column.data_type() {
         DataType::Dictionary(_, values) => convert(&cast(column, values)?, to),
-        DataType::Date32 | DataType::Date64 => cast(&cast(column, &DataType::Timestamp(TimeUnit::Nanosecond, None))?, to),
+        DataType::Date32 | DataType::Date64 => {
+            cast(&cast(column, &DataType::Timestamp(TimeUnit::Nanosecond, None))?, to)
+        }
         DataType::Duration(_) => {
             let microseconds = cast(&cast(column, &DataType::Duration(TimeUnit::Microsecond))?, &DataType::Int64)?;
-            Ok(Arc::new(cast(&microseconds, to)?.as_primitive::<Float64Type>().unary::<_, Float64Type>(|time| time / 1e6)))
+            Ok(Arc::new(
+                cast(&microseconds, to)?.as_primitive::<Float64Type>().unary::<_, Float64Type>(|time| time / 1e6),
+            ))
         }
         from if *to == DataType::Utf8 && !from.is_string() => {
             let text = |value: &Value| {
                 let mut text = String::new();
-                if from.is_nested() { value.write_json(&mut text) } else { text = value.to_string() }
+                if from.is_nested() {
+                    value.write_json(&mut text)
+                } else {
+                    text = value.to_string()
+                }
                 (*value != Value::Null).then_some(text)
             };
             Ok(Arc::new(Value::of_array(column)?.iter().map(text).collect::<StringArray>()))

@@ -45,7 +45,9 @@ impl Queue {
         while let Some(found) = walk.try_next().await? {
             for (path, node) in found {
                 match node {
-                    Ok(node) => nodes.push((path, Node { data: self.secrets.znode(&node.data).into_owned().into(), ..node })),
+                    Ok(node) => {
+                        nodes.push((path, Node { data: self.secrets.znode(&node.data).into_owned().into(), ..node }))
+                    }
                     Err(error) => unreadable.push(error),
                 }
             }

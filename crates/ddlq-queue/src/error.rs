@@ -26,9 +26,11 @@ pub enum QueueError {
 
 fn next_step(candidates: &[String]) -> String {
     match candidates {
-        [] => "a search found none elsewhere, so check --queue-path and the chroot against <distributed_ddl><path> and \
+        [] => {
+            "a search found none elsewhere, so check --queue-path and the chroot against <distributed_ddl><path> and \
                <zookeeper><root> in ClickHouse's config"
-            .into(),
+                .into()
+        }
         found => format!("try --queue-path {}", found.join(" or --queue-path ")),
     }
 }

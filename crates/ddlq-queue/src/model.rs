@@ -176,7 +176,11 @@ impl Submission {
 /// `text` on one line, cut to at most `width` characters.
 pub(crate) fn shorten(text: &str, width: usize) -> String {
     let line = text.split_whitespace().take(width).collect::<Vec<_>>().join(" ");
-    if line.chars().count() <= width { line } else { line.chars().take(width.saturating_sub(1)).chain(['…']).collect() }
+    if line.chars().count() <= width {
+        line
+    } else {
+        line.chars().take(width.saturating_sub(1)).chain(['…']).collect()
+    }
 }
 
 /// Where a host stands with an entry, in ClickHouse's terms and order.
@@ -305,7 +309,8 @@ impl EntryState {
             () => Status::Inactive,
         };
         let progress = |host, is_listed, status| HostProgress { host, is_listed, status, mark: OnceLock::new() };
-        let mut hosts: Vec<_> = submission.hosts().iter().map(|host| progress(Arc::clone(host), true, status)).collect();
+        let mut hosts: Vec<_> =
+            submission.hosts().iter().map(|host| progress(Arc::clone(host), true, status)).collect();
         let mut unlisted = std::collections::BTreeMap::new();
         // A host is in both directories for a moment as it finishes; the later word wins.
         for (names, status) in [(&active, Status::Active), (&finished, Status::Finished)] {

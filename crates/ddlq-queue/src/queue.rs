@@ -49,7 +49,13 @@ impl Queue {
     /// The queue at ClickHouse's default paths, with secrets masked and nothing cached.
     pub fn new(store: Arc<dyn Store>) -> Self {
         let fixed_now = store.frozen_at();
-        Self { reader: Reader::new(store), paths: QueuePaths::default(), secrets: Secrets::Masked, cache: None, fixed_now }
+        Self {
+            reader: Reader::new(store),
+            paths: QueuePaths::default(),
+            secrets: Secrets::Masked,
+            cache: None,
+            fixed_now,
+        }
     }
 
     /// Uses other paths.

@@ -95,7 +95,8 @@ impl Queue {
     pub async fn load_marks(&self, hosts: Vec<(&EntryState, &HostProgress)>) -> Result<()> {
         let is_due = |(_, host): &(_, &HostProgress)| host.status() == Status::Finished && host.mark.get().is_none();
         let due: Vec<_> = hosts.into_iter().filter(is_due).collect();
-        let path = |(entry, host): &(&EntryState, &HostProgress)| self.paths.under(entry.name(), &["finished", &host.host.id]);
+        let path =
+            |(entry, host): &(&EntryState, &HostProgress)| self.paths.under(entry.name(), &["finished", &host.host.id]);
         let paths: Vec<_> = due.iter().map(path).collect();
         for ((_, host), node) in due.iter().zip(self.reader.get_many(&paths, Expect::Present).await?) {
             host.mark.get_or_init(|| Mark::new(node, self.secrets));
@@ -131,10 +132,13 @@ impl Queue {
 
     /// A directory is also missing from an entry that was only just queued, so look again.
     async fn find_removals(&self, entries: &[Located], listings: &mut [Listings]) -> Result<()> {
-        let lacks_one = |found: &Listings| found.fault.is_none() && (found.active.is_none() || found.finished.is_none());
+        let lacks_one =
+            |found: &Listings| found.fault.is_none() && (found.active.is_none() || found.finished.is_none());
         let doubtful: Vec<_> =
             (0..entries.len()).filter(|&at| entries[at].known.is_none() && lacks_one(&listings[at])).collect();
-        let probes = |&at: &usize| [&["finished"][..], &["active"], &[]].map(|part| self.paths.under(&entries[at].submission.name, part));
+        let probes = |&at: &usize| {
+            [&["finished"][..], &["active"], &[]].map(|part| self.paths.under(&entries[at].submission.name, part))
+        };
         let paths: Vec<_> = doubtful.iter().flat_map(probes).collect();
         let nodes = self.reader.get_many(&paths, Expect::MaybeMissing).await?;
         for (at, nodes) in doubtful.into_iter().zip(nodes.chunks_exact(3)) {

@@ -50,7 +50,15 @@ pub struct HostView {
 
 impl HostView {
     fn new(host: Arc<Host>) -> Self {
-        Self { host, online: None, waiting: Vec::new(), running: None, failed: 0, last_finished: None, registered_at: None }
+        Self {
+            host,
+            online: None,
+            waiting: Vec::new(),
+            running: None,
+            failed: 0,
+            last_finished: None,
+            registered_at: None,
+        }
     }
 
     /// The first unfinished entry after the last one that it finished.
@@ -70,17 +78,24 @@ impl Queue {
         let entries = self.entries(names).await?;
         let mut hosts = views(&entries);
         self.read_registry(&mut hosts).await?;
-        let running: Vec<_> = hosts.iter().filter_map(|view| Some(self.paths.under(entries[view.running?.0].name(), &["active", &view.host.id]))).collect();
+        let running: Vec<_> = hosts
+            .iter()
+            .filter_map(|view| Some(self.paths.under(entries[view.running?.0].name(), &["active", &view.host.id])))
+            .collect();
         let (markers, now) = (self.reader.get_many(&running, Expect::MaybeMissing).await?, self.now());
         for ((_, since), marker) in hosts.iter_mut().filter_map(|view| view.running.as_mut()).zip(markers) {
             // A marker that has just gone means that the host is moving.
             *since = marker.map_or(now, |marker| marker.stat.ctime);
         }
-        let heads: BTreeSet<_> = hosts.iter().flat_map(|view| [view.next(), view.running.map(|(at, _)| at)]).flatten().collect();
+        let heads: BTreeSet<_> =
+            hosts.iter().flat_map(|view| [view.next(), view.running.map(|(at, _)| at)]).flatten().collect();
         let head_names: Vec<_> = heads.iter().map(|&at| entries[at].name().to_owned()).collect();
         let directories: Vec<_> = head_names.iter().map(|name| self.paths.under(name, &["active"])).collect();
         let directories = self.reader.get_many(&directories, Expect::MaybeMissing).await?;
-        let restarts = heads.iter().zip(directories).filter_map(|(&at, node)| Some((at, entries[at].restarts(node.ok()?.stat.cversion))));
+        let restarts = heads
+            .iter()
+            .zip(directories)
+            .filter_map(|(&at, node)| Some((at, entries[at].restarts(node.ok()?.stat.cversion))));
         let has_silent_host = hosts.iter().any(|view| !view.waiting.is_empty() && !view.has_ever_answered());
         Ok(Reading {
             now,
@@ -104,7 +119,8 @@ impl Queue {
         let paths: Vec<_> = ids.iter().map(|id| self.paths.registration(id)).collect();
         let nodes = self.reader.get_many(&paths, Expect::Present).await?;
         // The marker is a registration's only child.
-        let mut stats: HashMap<_, _> = ids.iter().zip(nodes).filter_map(|(id, node)| Some((id.as_str(), node.ok()?.stat))).collect();
+        let mut stats: HashMap<_, _> =
+            ids.iter().zip(nodes).filter_map(|(id, node)| Some((id.as_str(), node.ok()?.stat))).collect();
         let is_in_use = stats.values().any(|stat| stat.num_children > 0);
         let register = |view: &mut HostView, stat: Option<Stat>| {
             view.online = is_in_use.then(|| stat.is_some_and(|stat| stat.num_children > 0));

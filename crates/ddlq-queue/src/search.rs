@@ -23,7 +23,8 @@ impl Queue {
             level.sort_by_key(|path| std::cmp::Reverse(likeness(path)));
             level.truncate(MAX_NODES_PER_LEVEL);
             let nodes = self.reader.get_many(&level, Expect::Present).await?;
-            let sized = level.drain(..).zip(nodes).filter_map(|(path, node)| Some((path, node.ok()?.stat.num_children)));
+            let sized =
+                level.drain(..).zip(nodes).filter_map(|(path, node)| Some((path, node.ok()?.stat.num_children)));
             let parents: Vec<_> = sized.filter(|(path, count)| *count <= MAX_CHILDREN || likeness(path) > 1).collect();
             for ((parent, _), names) in parents.iter().zip(self.reader.list_known(&parents).await?) {
                 let names = names.unwrap_or_default();

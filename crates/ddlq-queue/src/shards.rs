@@ -36,7 +36,8 @@ impl Queue {
     pub async fn shards(&self, names: &[String]) -> Result<Vec<ShardState>> {
         let entries: Vec<_> = names.iter().map(|name| self.paths.entry(name)).collect();
         let nodes = self.reader.get_many(&entries, Expect::Present).await?;
-        let has_more_than_usual = entries.iter().zip(nodes).filter(|(_, node)| node.as_ref().is_ok_and(|node| node.stat.num_children > 2));
+        let has_more_than_usual =
+            entries.iter().zip(nodes).filter(|(_, node)| node.as_ref().is_ok_and(|node| node.stat.num_children > 2));
         let roots = has_more_than_usual.map(|(entry, _)| path::join(entry, "shards")).collect();
         let mut shards = BTreeMap::<_, ShardState>::new();
         for (path, node) in self.reader.walk(roots).try_concat().await? {

@@ -42,7 +42,12 @@ impl Queue {
 
     /// Makes the directories that a worker needs, where that is safe. Where it takes two steps, `finished` comes first
     /// and holds `signature`, so that its maker, and no one else, can take the second step after a crash.
-    pub async fn ensure_directories(&self, session: &dyn Session, entry: &str, signature: &[u8]) -> Result<Directories> {
+    pub async fn ensure_directories(
+        &self,
+        session: &dyn Session,
+        entry: &str,
+        signature: &[u8],
+    ) -> Result<Directories> {
         let paths = [&["finished"][..], &["active"], &[]].map(|parts| self.paths.under(entry, parts));
         loop {
             let nodes = session.get_many(&paths, Expect::MaybeMissing, &Meter::default()).await?;
@@ -58,7 +63,11 @@ impl Queue {
                 }
                 [Ok(_), Err(StoreError::NoNode(_)), Ok(_)] => {
                     // `active` may have been made between the reads.
-                    return Ok(if session.get(&paths[1]).await?.is_some() { Directories::Ready } else { Directories::Gone });
+                    return Ok(if session.get(&paths[1]).await?.is_some() {
+                        Directories::Ready
+                    } else {
+                        Directories::Gone
+                    });
                 }
                 [Err(StoreError::NoNode(_)), Err(StoreError::NoNode(_)), Ok(_)] if session.can_create_in_multi() => {
                     self.create_directories(session, entry).await
@@ -89,7 +98,11 @@ impl Queue {
                         session.delete_if_present(&child).await?;
                     }
                 }
-                let both = [WriteOp::Check(root.clone(), None), WriteOp::Delete(finished.clone()), WriteOp::Delete(root.clone())];
+                let both = [
+                    WriteOp::Check(root.clone(), None),
+                    WriteOp::Delete(finished.clone()),
+                    WriteOp::Delete(root.clone()),
+                ];
                 match session.multi(&both).await {
                     Err(StoreError::NoNode(_)) => session.delete_if_present(&root).await,
                     other => other.map(drop),

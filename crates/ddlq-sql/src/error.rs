@@ -43,18 +43,26 @@ impl From<DataFusionError> for Error {
             DataFusionError::External(cause) if let Some(cause) = cause.downcast_ref::<QueueError>() => {
                 Self::Queue(cause.clone())
             }
-            DataFusionError::SchemaError(cause, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**cause => {
+            DataFusionError::SchemaError(cause, _)
+                if let SchemaError::FieldNotFound { field, valid_fields } = &**cause =>
+            {
                 let mut names: Vec<_> = valid_fields.iter().map(|valid| visible_name(&valid.name)).collect();
                 let mut seen = std::collections::HashSet::new();
                 names.retain(|name| seen.insert(name.clone()));
                 let hint = match (field.name.as_str(), closest(&field.name, &names)) {
                     ("state", _) if seen.contains("status") => "did you mean status? ".into(),
-                    ("entry_time", _) if seen.contains("query_create_time") => "did you mean query_create_time? ".into(),
+                    ("entry_time", _) if seen.contains("query_create_time") => {
+                        "did you mean query_create_time? ".into()
+                    }
                     ("host_address", _) if seen.contains("host") => "did you mean host? ".into(),
                     (_, Some(name)) => format!("did you mean {name}? "),
                     (_, None) => String::new(),
                 };
-                let known = if names.is_empty() { "a string needs single quotes".into() } else { format!("known here: {}", names.join(", ")) };
+                let known = if names.is_empty() {
+                    "a string needs single quotes".into()
+                } else {
+                    format!("known here: {}", names.join(", "))
+                };
                 Self::query(format!("unknown column {}; {hint}{known}", field.flat_name()))
             }
             DataFusionError::ResourcesExhausted(_) => {

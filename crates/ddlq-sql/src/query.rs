@@ -26,7 +26,12 @@ pub struct Query {
 }
 
 impl Query {
-    pub(crate) fn new(plan: LogicalPlan, state: SessionState, format: Option<String>, notices: Vec<&'static str>) -> Result<Self> {
+    pub(crate) fn new(
+        plan: LogicalPlan,
+        state: SessionState,
+        format: Option<String>,
+        notices: Vec<&'static str>,
+    ) -> Result<Self> {
         let analyzed = state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| {})?;
         let field = |(at, field): (usize, &Arc<Field>)| {
             let is_condition = field.data_type() == &DataType::Boolean && !plan::is_declared_bool(&plan, at);
@@ -65,9 +70,14 @@ impl Query {
         let batches = execute_stream(self.state.create_physical_plan(&plan).await?, self.state.task_ctx())?;
         let conform = move |batch: Result<RecordBatch, DataFusionError>| {
             let batch = batch?;
-            let columns = batch.columns().iter().zip(self.schema.fields()).map(|(column, field)| cast(column, field.data_type()));
+            let columns =
+                batch.columns().iter().zip(self.schema.fields()).map(|(column, field)| cast(column, field.data_type()));
             let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok::<_, DataFusionError>(RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns.collect::<Result<_, _>>()?, &options)?)
+            Ok::<_, DataFusionError>(RecordBatch::try_new_with_options(
+                Arc::clone(&self.schema),
+                columns.collect::<Result<_, _>>()?,
+                &options,
+            )?)
         };
         Ok(batches.map(conform).map_err(Error::from).boxed())
     }

@@ -6,7 +6,9 @@ use datafusion::common::{Column, Result, ScalarValue, plan_err};
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::expr::{Between, Case, InList};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{BinaryExpr, Cast, Distinct, Expr, LogicalPlan, Operator, TryCast, binary_expr, cast, lit};
+use datafusion::logical_expr::{
+    BinaryExpr, Cast, Distinct, Expr, LogicalPlan, Operator, TryCast, binary_expr, cast, lit,
+};
 use datafusion::optimizer::AnalyzerRule;
 
 use crate::adapter::Table;
@@ -26,7 +28,9 @@ impl Enum {
         match expr {
             Expr::Alias(alias) => Self::of(&alias.expr, node),
             Expr::Column(column) => node.inputs().into_iter().find_map(|input| trace(input, column)),
-            Expr::AggregateFunction(call) if ["min", "max", "first_value", "last_value"].contains(&call.func.name()) => {
+            Expr::AggregateFunction(call)
+                if ["min", "max", "first_value", "last_value"].contains(&call.func.name()) =>
+            {
                 Self::of(call.params.args.first()?, node)
             }
             _ => None,
@@ -49,7 +53,10 @@ impl Enum {
         let Expr::Literal(value, _) = without_text_cast(&expr) else { return Ok(expr) };
         let Some(Some(text)) = value.try_as_str() else { return Ok(expr) };
         match self.pairs().find(|(name, number)| name.eq_ignore_ascii_case(text) || number.to_string() == text) {
-            Some((name, _)) => Ok(replace_under_text_cast(&expr, Expr::Literal(ScalarValue::from(name).cast_to(&value.data_type())?, None))),
+            Some((name, _)) => Ok(replace_under_text_cast(
+                &expr,
+                Expr::Literal(ScalarValue::from(name).cast_to(&value.data_type())?, None),
+            )),
             None if self.column == "status" && ["failed", "error", "errored"].contains(&&*text.to_lowercase()) => {
                 plan_err!("'{text}' is not a status; a failure is Finished with an error, so use exception_code != 0")
             }
@@ -63,7 +70,9 @@ fn trace(plan: &LogicalPlan, column: &Column) -> Option<&'static Enum> {
     let at = plan.schema().maybe_index_of_column(column)?;
     let same_position = |input: &LogicalPlan| trace(input, &input.schema().qualified_field(at).into());
     match plan {
-        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).ok()?.downcast_ref::<Table>()?.enum_of(&column.name),
+        LogicalPlan::TableScan(scan) => {
+            source_as_provider(&scan.source).ok()?.downcast_ref::<Table>()?.enum_of(&column.name)
+        }
         LogicalPlan::Projection(projection) => Enum::of(projection.expr.get(at)?, plan),
         LogicalPlan::Distinct(Distinct::On(distinct)) => Enum::of(distinct.select_expr.get(at)?, plan),
         LogicalPlan::Aggregate(aggregate) => {
@@ -72,7 +81,9 @@ fn trace(plan: &LogicalPlan, column: &Column) -> Option<&'static Enum> {
             Enum::of(named.unwrap_or(&Expr::Column(column.clone())), plan)
         }
         LogicalPlan::SubqueryAlias(alias) => same_position(&alias.input),
-        LogicalPlan::Union(union) => union.inputs.iter().map(|input| same_position(input)).reduce(|a, b| a.filter(|_| a == b))?,
+        LogicalPlan::Union(union) => {
+            union.inputs.iter().map(|input| same_position(input)).reduce(|a, b| a.filter(|_| a == b))?
+        }
         _ => Enum::of(&Expr::Column(column.clone()), plan),
     }
 }
@@ -128,16 +139,20 @@ fn rewrite_comparison(expr: &Expr, node: &LogicalPlan) -> Result<Option<Expr>> {
     use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
     let enum_of = |expr: &Expr| Enum::of(without_text_cast(expr), node);
     let number = |values: &Enum, expr: &Expr| {
-        Ok::<_, datafusion::common::DataFusionError>(values.number(cast(values.spell(expr.clone())?, datafusion::arrow::datatypes::DataType::Utf8)))
+        Ok::<_, datafusion::common::DataFusionError>(
+            values.number(cast(values.spell(expr.clone())?, datafusion::arrow::datatypes::DataType::Utf8)),
+        )
     };
     Ok(Some(match expr {
-        Expr::BinaryExpr(BinaryExpr { left, op, right }) if let Some(values) = enum_of(left).or(enum_of(right)) => match op {
-            Eq | NotEq | IsDistinctFrom | IsNotDistinctFrom => {
-                binary_expr(values.spell(*left.clone())?, *op, values.spell(*right.clone())?)
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) if let Some(values) = enum_of(left).or(enum_of(right)) => {
+            match op {
+                Eq | NotEq | IsDistinctFrom | IsNotDistinctFrom => {
+                    binary_expr(values.spell(*left.clone())?, *op, values.spell(*right.clone())?)
+                }
+                Lt | LtEq | Gt | GtEq => binary_expr(number(values, left)?, *op, number(values, right)?),
+                _ => return Ok(None),
             }
-            Lt | LtEq | Gt | GtEq => binary_expr(number(values, left)?, *op, number(values, right)?),
-            _ => return Ok(None),
-        },
+        }
         Expr::InList(InList { expr, list, negated }) if let Some(values) = enum_of(expr) => {
             let list = list.iter().map(|item| values.spell(item.clone())).collect::<Result<_>>()?;
             expr.clone().in_list(list, *negated)

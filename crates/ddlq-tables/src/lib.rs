@@ -40,7 +40,13 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { timezone: Tz::UTC, unrestricted_reads: false, zookeeper_roots: None, topology: Topology::default(), diagnosis: Default::default() }
+        Self {
+            timezone: Tz::UTC,
+            unrestricted_reads: false,
+            zookeeper_roots: None,
+            topology: Topology::default(),
+            diagnosis: Default::default(),
+        }
     }
 }
 
@@ -52,7 +58,8 @@ pub struct UnrestrictedReads(pub bool);
 /// Nothing is read until a query runs.
 pub fn register(context: &SessionContext, queue: Queue, options: Options) -> Result<()> {
     let name = context.copied_config().options().catalog.default_catalog.clone();
-    let catalog = context.catalog(&name).ok_or_else(|| plan_datafusion_err!("the default catalog {name} is missing"))?;
+    let catalog =
+        context.catalog(&name).ok_or_else(|| plan_datafusion_err!("the default catalog {name} is missing"))?;
     let schema = match catalog.schema(SCHEMA) {
         Some(schema) => schema,
         None => {

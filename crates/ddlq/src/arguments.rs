@@ -145,7 +145,11 @@ fn with_variables(command: clap::Command) -> clap::Command {
         let Some(long) = option.get_long() else { return option };
         let name: &str = format!("DDLQ_{}", long.replace('-', "_").to_uppercase()).leak();
         let option = option.env(name).hide_env_values(true);
-        if matches!(option.get_action(), ArgAction::SetTrue) { option.value_parser(FalseyValueParser::new()) } else { option }
+        if matches!(option.get_action(), ArgAction::SetTrue) {
+            option.value_parser(FalseyValueParser::new())
+        } else {
+            option
+        }
     };
     command.mut_args(add_variable).mut_subcommands(with_variables)
 }
@@ -157,12 +161,19 @@ impl Cli {
 
     /// Parses the arguments and variables, or prints help or the mistake.
     pub fn from_environment() -> Result<Self, ExitCode> {
-        let parsed = Self::definition().try_get_matches().and_then(|matches| Ok((Self::from_arg_matches(&matches)?, matches)));
+        let parsed =
+            Self::definition().try_get_matches().and_then(|matches| Ok((Self::from_arg_matches(&matches)?, matches)));
         let (mut cli, matches) = parsed.map_err(|error| {
             let _ = error.print();
             // For doctor, 2 would mean a critical finding.
             let is_doctor = std::env::args_os().any(|argument| argument == "doctor");
-            ExitCode::from(if !error.use_stderr() { 0 } else if is_doctor { COULD_NOT_TELL } else { 2 })
+            ExitCode::from(if !error.use_stderr() {
+                0
+            } else if is_doctor {
+                COULD_NOT_TELL
+            } else {
+                2
+            })
         })?;
         // A source on the command line wins over one from a variable.
         let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
@@ -176,6 +187,10 @@ impl Cli {
     }
 
     pub fn failure_code(&self) -> ExitCode {
-        if matches!(self.command, Some(Command::Doctor(_))) { ExitCode::from(COULD_NOT_TELL) } else { ExitCode::FAILURE }
+        if matches!(self.command, Some(Command::Doctor(_))) {
+            ExitCode::from(COULD_NOT_TELL)
+        } else {
+            ExitCode::FAILURE
+        }
     }
 }

@@ -46,7 +46,8 @@ impl Source {
                 started.store()
             }
             (None, Some(path), false) => {
-                let snapshot = SnapshotStore::read(&path.display().to_string(), text_file::open(path, "snapshot")?, zone)?;
+                let snapshot =
+                    SnapshotStore::read(&path.display().to_string(), text_file::open(path, "snapshot")?, zone)?;
                 snapshot.warnings().iter().for_each(|warning| output::warn(warning));
                 if let Some(header) = snapshot.header() {
                     config.paths = QueuePaths::new(&header.queue_path, &header.replicas_path);
@@ -56,7 +57,9 @@ impl Source {
             (None, None, false) if arguments.config.is_none() => {
                 bail!("no source given; use --zookeeper HOST:PORT, --config FILE, --snapshot FILE or --demo")
             }
-            (address, None, false) => Arc::new(ZooKeeperStore::new(ensemble(address.as_deref(), &arguments.connection, &config)?)),
+            (address, None, false) => {
+                Arc::new(ZooKeeperStore::new(ensemble(address.as_deref(), &arguments.connection, &config)?))
+            }
             _ => bail!("more than one source given; use only one of --zookeeper, --snapshot and --demo"),
         };
         let paths = QueuePaths::new(
@@ -99,10 +102,14 @@ impl Source {
 
     /// The options that name this source again, for commands to paste. Repairs need the ensemble behind a snapshot.
     fn as_options(&self) -> String {
-        let SourceArgs { zookeeper, config, snapshot, demo, queue_path, replicas_path, connection, .. } = &self.arguments;
+        let SourceArgs { zookeeper, config, snapshot, demo, queue_path, replicas_path, connection, .. } =
+            &self.arguments;
         let file = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let values = [
-            ("zookeeper", zookeeper.clone().or(snapshot.as_ref().filter(|_| config.is_none()).map(|_| "HOST:PORT".into()))),
+            (
+                "zookeeper",
+                zookeeper.clone().or(snapshot.as_ref().filter(|_| config.is_none()).map(|_| "HOST:PORT".into())),
+            ),
             ("config", file(config)),
             ("queue-path", queue_path.clone()),
             ("replicas-path", replicas_path.clone()),
@@ -112,7 +119,8 @@ impl Source {
             ("zookeeper-cert", file(&connection.zookeeper_cert)),
             ("zookeeper-key", file(&connection.zookeeper_key)),
         ];
-        let switches = [("--demo", *demo), ("--zookeeper-tls", connection.zookeeper_tls)].into_iter().filter(|(_, is_on)| *is_on);
+        let switches =
+            [("--demo", *demo), ("--zookeeper-tls", connection.zookeeper_tls)].into_iter().filter(|(_, is_on)| *is_on);
         let values = values.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", shell_word(&value?))));
         switches.map(|(name, _)| name.to_owned()).chain(values).collect::<Vec<_>>().join(" ")
     }
@@ -169,12 +177,17 @@ fn ensemble(address: Option<&str>, options: &ConnectionArgs, server: &ServerConf
     let password = text_file::secret(options.zookeeper_password_file.as_deref(), "DDLQ_ZOOKEEPER_PASSWORD")?;
     config.identity = match (&options.zookeeper_user, password) {
         (Some(user), Some(password)) => Some(format!("{user}:{password}")),
-        (Some(_), None) => bail!("--zookeeper-user needs a password; set DDLQ_ZOOKEEPER_PASSWORD or give --zookeeper-password-file"),
+        (Some(_), None) => {
+            bail!("--zookeeper-user needs a password; set DDLQ_ZOOKEEPER_PASSWORD or give --zookeeper-password-file")
+        }
         (None, Some(_)) => bail!("a ZooKeeper password is given but no user; add --zookeeper-user"),
         (None, None) => configured.and_then(|ensemble| ensemble.identity.clone()),
     };
     let from_config = configured.and_then(|ensemble| ensemble.tls.clone());
-    let is_secure = options.zookeeper_tls || options.zookeeper_ca.is_some() || options.zookeeper_cert.is_some() || from_config.is_some();
+    let is_secure = options.zookeeper_tls
+        || options.zookeeper_ca.is_some()
+        || options.zookeeper_cert.is_some()
+        || from_config.is_some();
     let files = from_config.unwrap_or_default();
     let pem = |given: &Option<PathBuf>, configured: Option<PathBuf>| {
         given.clone().or(configured).as_deref().map(|path: &Path| text_file::read(path, "PEM file")).transpose()

@@ -16,7 +16,8 @@ pub fn open(path: &Path, what: &str) -> Result<Box<dyn Read + Send>> {
     if path.is_dir() {
         bail!("{what} {} is a directory; name the file itself", path.display());
     }
-    let file = File::open(path).map_err(|error| anyhow!("cannot open {what} {}: {error}; check the path and its permissions", path.display()));
+    let file = File::open(path)
+        .map_err(|error| anyhow!("cannot open {what} {}: {error}; check the path and its permissions", path.display()));
     Ok(Box::new(file?))
 }
 

@@ -86,7 +86,9 @@ impl Proxy {
             while let Ok((client, _)) = listener.accept().await {
                 let (state, links) = (Arc::clone(&shared), shared.lock().links.clone());
                 if !state.lock().is_down {
-                    tokio::spawn(links.run_until_cancelled_owned(Link { state, flavour, pending: Mutex::default() }.run(client, server_port)));
+                    tokio::spawn(links.run_until_cancelled_owned(
+                        Link { state, flavour, pending: Mutex::default() }.run(client, server_port),
+                    ));
                 }
             }
         }));
@@ -178,7 +180,10 @@ struct Link {
 }
 
 async fn read_frame(from: &mut BufReader<OwnedReadHalf>) -> io::Result<Vec<u8>> {
-    let length = usize::try_from(from.read_i32().await?).ok().filter(|length| *length < 1 << 28).ok_or(io::ErrorKind::InvalidData)?;
+    let length = usize::try_from(from.read_i32().await?)
+        .ok()
+        .filter(|length| *length < 1 << 28)
+        .ok_or(io::ErrorKind::InvalidData)?;
     let mut frame = vec![0; length];
     from.read_exact(&mut frame).await.map(|_| frame)
 }
@@ -195,7 +200,9 @@ impl Link {
         let (mut from_client, mut from_server) = (BufReader::new(from_client), BufReader::new(from_server));
         let mut handshake = read_frame(&mut from_client).await?;
         let is_keeper = self.flavour != Flavour::ZooKeeper;
-        if self.state.lock().strands_sessions && handshake[16..24] != [0; 8] || is_keeper && !keeper::forget_session(&mut handshake) {
+        if self.state.lock().strands_sessions && handshake[16..24] != [0; 8]
+            || is_keeper && !keeper::forget_session(&mut handshake)
+        {
             return Ok(());
         }
         write_frame(&mut to_server, &handshake).await?;

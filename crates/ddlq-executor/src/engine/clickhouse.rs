@@ -13,8 +13,22 @@ use super::{Engine, Executed, Task, Unavailable};
 const QUICK_QUERY: Duration = Duration::from_secs(30);
 /// URL parameters that are not settings of the statement, and so must not come from an entry.
 const RESERVED: &[&str] = &[
-    "buffer_size", "close_session", "compress", "database", "decompress", "default_format", "password", "query",
-    "query_id", "quota_key", "role", "session_check", "session_id", "session_timeout", "stacktrace", "user",
+    "buffer_size",
+    "close_session",
+    "compress",
+    "database",
+    "decompress",
+    "default_format",
+    "password",
+    "query",
+    "query_id",
+    "quota_key",
+    "role",
+    "session_check",
+    "session_id",
+    "session_timeout",
+    "stacktrace",
+    "user",
     "wait_end_of_query",
 ];
 /// Unknown user, wrong password, password required, address not allowed, authentication failed.
@@ -53,7 +67,9 @@ impl ClickHouseEngine {
     pub fn new(config: ClickHouseConfig) -> Result<Self, Unavailable> {
         ddlq_store::install_tls_provider();
         let url = Url::parse(&config.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Unavailable("the ClickHouse URL is not valid; write it as http://HOST:8123 or https://HOST:8443".into()))?;
+        let url = url.ok_or_else(|| {
+            Unavailable("the ClickHouse URL is not valid; write it as http://HOST:8123 or https://HOST:8443".into())
+        })?;
         // A kept connection that the server has just closed would put a statement in doubt for nothing.
         let mut builder = Client::builder()
             .pool_max_idle_per_host(0)
@@ -62,18 +78,25 @@ impl ClickHouseEngine {
             .redirect(reqwest::redirect::Policy::none())
             .tls_built_in_root_certs(url.scheme() == "https")
             .no_proxy();
-        let unusable = |error| Unavailable(format!("the ClickHouse CA certificate cannot be used ({error}); give it as PEM"));
+        let unusable =
+            |error| Unavailable(format!("the ClickHouse CA certificate cannot be used ({error}); give it as PEM"));
         for certificate in Certificate::from_pem_bundle(config.ca.unwrap_or_default().as_bytes()).map_err(unusable)? {
             builder = builder.add_root_certificate(certificate);
         }
         let user = config.user.or(config.password.as_ref().map(|_| "default".into()));
-        Ok(Self { client: builder.build().map_err(unusable)?, url, credentials: user.map(|user| (user, config.password)) })
+        Ok(Self {
+            client: builder.build().map_err(unusable)?,
+            url,
+            credentials: user.map(|user| (user, config.password)),
+        })
     }
 
     /// Runs a short query, and returns its result as TabSeparated.
     pub async fn query(&self, sql: &str) -> Result<String, Unavailable> {
         self.post(sql.into(), &[], Some(QUICK_QUERY)).await.map_err(|failure| match failure {
-            Failure::NotSent(cause) | Failure::Unanswered(cause) | Failure::Answered(Outcome { message: cause, .. }) => self.unavailable(&cause),
+            Failure::NotSent(cause)
+            | Failure::Unanswered(cause)
+            | Failure::Answered(Outcome { message: cause, .. }) => self.unavailable(&cause),
         })
     }
 
@@ -82,9 +105,15 @@ impl ClickHouseEngine {
         Unavailable(format!("ClickHouse at {address} cannot be used: {cause}; check the URL, user and password"))
     }
 
-    async fn post(&self, sql: String, parameters: &[(&str, &str)], timeout: Option<Duration>) -> Result<String, Failure> {
+    async fn post(
+        &self,
+        sql: String,
+        parameters: &[(&str, &str)],
+        timeout: Option<Duration>,
+    ) -> Result<String, Failure> {
         // Without wait_end_of_query a late error would come after a 200.
-        let mut request = self.client.post(self.url.clone()).query(&[("wait_end_of_query", "1")]).query(parameters).body(sql);
+        let mut request =
+            self.client.post(self.url.clone()).query(&[("wait_end_of_query", "1")]).query(parameters).body(sql);
         if let Some((user, password)) = &self.credentials {
             request = request.basic_auth(user, password.as_ref());
         }
@@ -96,7 +125,9 @@ impl ClickHouseEngine {
         let code = body.strip_prefix("Code: ").and_then(|rest| rest.split([',', '.']).next()?.parse().ok());
         match code.filter(|code| *code != 0) {
             _ if status.is_success() => Ok(body),
-            Some(code) if LOGIN_FAILURES.contains(&code) && matches!(status.as_u16(), 401 | 403) => Err(Failure::NotSent(body.trim_end().into())),
+            Some(code) if LOGIN_FAILURES.contains(&code) && matches!(status.as_u16(), 401 | 403) => {
+                Err(Failure::NotSent(body.trim_end().into()))
+            }
             Some(code) => Err(Failure::Answered(Outcome::failure(code, body.trim_end()))),
             None if status.is_server_error() => Err(Failure::Unanswered(format!("HTTP status {status}"))),
             None => Err(Failure::NotSent(format!("HTTP status {status}"))),
@@ -108,7 +139,9 @@ fn transport_failure(error: reqwest::Error) -> Failure {
     let was_sent = !error.is_connect() && !error.is_builder();
     // The URL holds the entry's settings, which may be secret.
     let error = error.without_url();
-    let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last().map_or(error.to_string(), ToString::to_string);
+    let cause = std::iter::successors(error.source(), |cause| (*cause).source())
+        .last()
+        .map_or(error.to_string(), ToString::to_string);
     if was_sent { Failure::Unanswered(cause) } else { Failure::NotSent(cause) }
 }
 
@@ -119,20 +152,34 @@ impl Engine for ClickHouseEngine {
         let Some(table) = statement.tables().into_iter().next().filter(|_| statement.runs_once_per_shard()) else {
             return self.query("SELECT 1").await.map(|_| false);
         };
-        let database = table.database.as_ref().or(task.database.as_ref()).map_or("currentDatabase()".into(), |name| quote_string(name));
-        let engine = self.query(&format!("SELECT engine FROM system.tables WHERE database = {database} AND name = {}", quote_string(&table.name))).await?;
+        let database = table
+            .database
+            .as_ref()
+            .or(task.database.as_ref())
+            .map_or("currentDatabase()".into(), |name| quote_string(name));
+        let engine = self
+            .query(&format!(
+                "SELECT engine FROM system.tables WHERE database = {database} AND name = {}",
+                quote_string(&table.name)
+            ))
+            .await?;
         Ok(engine.starts_with("Replicated") || engine.starts_with("Shared"))
     }
 
     async fn execute(&self, task: &Task) -> Result<Executed, Unavailable> {
-        let settings = task.settings.iter().map(|(name, value)| (&**name, &**value)).filter(|(name, _)| !RESERVED.contains(name));
-        let own = [("query_id", &*task.id)].into_iter().chain(task.database.as_deref().map(|database| ("database", database)));
+        let settings =
+            task.settings.iter().map(|(name, value)| (&**name, &**value)).filter(|(name, _)| !RESERVED.contains(name));
+        let own = [("query_id", &*task.id)]
+            .into_iter()
+            .chain(task.database.as_deref().map(|database| ("database", database)));
         let parameters: Vec<_> = settings.chain(own).collect();
         let kill = async {
             task.cancelled.cancelled().await;
             // The statement may not have arrived yet, and only its own answer says how it ended.
             loop {
-                if let Err(problem) = self.query(&format!("KILL QUERY WHERE query_id = {} ASYNC", quote_string(&task.id))).await {
+                if let Err(problem) =
+                    self.query(&format!("KILL QUERY WHERE query_id = {} ASYNC", quote_string(&task.id))).await
+                {
                     tracing::warn!("{problem}");
                 }
                 tokio::time::sleep(Duration::from_secs(1)).await;

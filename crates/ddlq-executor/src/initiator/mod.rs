@@ -75,18 +75,24 @@ impl Initiator {
             // ClickHouse's setting 3 writes format 2.
             Some(3) => 2,
             Some(version @ 1..=Entry::MAX_VERSION) => version,
-            Some(other) => return Err(Error::statement(codes::UNKNOWN_FORMAT_VERSION, format!("Entry format {other} is unknown; use 1 to 8."))),
+            Some(other) => {
+                return Err(Error::statement(
+                    codes::UNKNOWN_FORMAT_VERSION,
+                    format!("Entry format {other} is unknown; use 1 to 8."),
+                ));
+            }
             None => self.usual_version().await?,
         };
         if version == 1 && !options.settings.is_empty() {
-            let message = "Entry format 1 cannot carry settings; if the servers are from 21.4 or later, add --entry-format 2.";
+            let message =
+                "Entry format 1 cannot carry settings; if the servers are from 21.4 or later, add --entry-format 2.";
             return Err(Error::statement(codes::BAD_ARGUMENTS, message));
         }
         let hosts: Vec<_> = checked.cluster.replicas().map(|replica| replica.host.clone()).collect();
         let (risk, token) = (checked.blocking_risk(), uuid::Uuid::new_v4().to_string());
         let mut query = checked.text(version);
         if version < 5 {
-            query += &format!(" /* ddlq_token={token} */");
+            query += &format!(" /* ddlq_id={token} */");
         }
         let timeout = ("distributed_ddl_task_timeout".to_owned(), options.timeout.to_string());
         let entry = Entry {
@@ -138,7 +144,13 @@ impl Initiator {
             let fault = match attempt.await {
                 Ok(Some(name)) => return Ok(name),
                 Ok(None) => None,
-                Err(error) if is_in_doubt || matches!(error, StoreError::SessionLost(_) | StoreError::OutcomeUnknown(_)) || deadline.is_some() && error.is_connection_fault() => Some(error),
+                Err(error)
+                    if is_in_doubt
+                        || matches!(error, StoreError::SessionLost(_) | StoreError::OutcomeUnknown(_))
+                        || deadline.is_some() && error.is_connection_fault() =>
+                {
+                    Some(error)
+                }
                 Err(error) => return Err(error.into()),
             };
             if Instant::now() > *deadline.get_or_insert(Instant::now() + patience) {
@@ -161,7 +173,8 @@ impl Initiator {
     /// Creates the queue and the hosts' places in the registry, and returns the queue's stat.
     async fn lay_groundwork(&self, session: &dyn Session, entry: &Entry) -> Result<Stat, StoreError> {
         let paths = self.queue.paths();
-        let needed: Vec<_> = entry.hosts.iter().map(|id| paths.registration(id)).chain([paths.queue().to_owned()]).collect();
+        let needed: Vec<_> =
+            entry.hosts.iter().map(|id| paths.registration(id)).chain([paths.queue().to_owned()]).collect();
         let nodes = session.get_many(&needed, Expect::MaybeMissing, self.queue.reader().meter()).await?;
         for (path, _) in needed.iter().zip(nodes).filter(|(_, node)| matches!(node, Err(StoreError::NoNode(_)))) {
             session.create_path(path).await?;
@@ -179,7 +192,8 @@ impl Initiator {
         let names = session.list(path).await?.unwrap_or_default();
         let paths: Vec<_> = names.iter().map(|name| self.queue.paths().entry(name)).collect();
         let nodes = session.get_many(&paths, Expect::Present, self.queue.reader().meter()).await?;
-        let since = nodes.iter().flatten().filter(|node| node.stat.czxid > before.pzxid && node.stat.czxid <= now.pzxid);
+        let since =
+            nodes.iter().flatten().filter(|node| node.stat.czxid > before.pzxid && node.stat.czxid <= now.pzxid);
         Ok(now.czxid == before.czxid && since.count() as i64 >= ever_created(now) - ever_created(before))
     }
 
@@ -212,7 +226,9 @@ impl Initiator {
         for batch in ddlq_queue::batches(names) {
             let paths: Vec<_> = batch.iter().map(|name| self.queue.paths().entry(name)).collect();
             let nodes = session.get_many(&paths, Expect::Present, self.queue.reader().meter()).await?;
-            let holds_token = |node: &Result<ddlq_store::Node, _>| node.as_ref().is_ok_and(|node| String::from_utf8_lossy(&node.data).contains(token));
+            let holds_token = |node: &Result<ddlq_store::Node, _>| {
+                node.as_ref().is_ok_and(|node| String::from_utf8_lossy(&node.data).contains(token))
+            };
             if let Some(at) = nodes.iter().position(holds_token) {
                 return Ok(Some(batch[at].clone()));
             }

@@ -26,17 +26,24 @@ fn syntax(message: &str) -> Error {
 /// `sql` without its outer comments, semicolon and FORMAT clause.
 fn trim(sql: &str) -> Result<&str> {
     if sql.len() > MAX_STATEMENT_BYTES {
-        return Err(syntax(&format!("The statement is longer than the limit of {MAX_STATEMENT_BYTES} bytes; shorten it.")));
+        return Err(syntax(&format!(
+            "The statement is longer than the limit of {MAX_STATEMENT_BYTES} bytes; shorten it."
+        )));
     }
     let mut tokens = lexer::significant(sql);
     while tokens.pop_if(|token| token.is(";")).is_some() {}
-    if matches!(&tokens[..], [.., before, format, name] if format.is("FORMAT") && name.kind == TokenKind::Word && name.text.starts_with(char::is_uppercase) && !before.is_any(&["COLUMN", "EXISTS"])) {
+    if matches!(&tokens[..], [.., before, format, name] if format.is("FORMAT") && name.kind == TokenKind::Word && name.text.starts_with(char::is_uppercase) && !before.is_any(&["COLUMN", "EXISTS"]))
+    {
         tokens.truncate(tokens.len() - 2);
     }
     let balance = tokens.iter().try_fold(0, |depth, token| Some(depth + token.nesting()).filter(|depth| *depth >= 0));
     match (tokens.first(), tokens.last()) {
-        _ if lexer::tokens(sql).any(|token| !token.closed) => Err(syntax("A quote or comment is never closed; close it.")),
-        _ if tokens.iter().any(|token| token.is(";")) => Err(syntax("There is more than one statement; submit them one at a time.")),
+        _ if lexer::tokens(sql).any(|token| !token.closed) => {
+            Err(syntax("A quote or comment is never closed; close it."))
+        }
+        _ if tokens.iter().any(|token| token.is(";")) => {
+            Err(syntax("There is more than one statement; submit them one at a time."))
+        }
         _ if balance != Some(0) => Err(syntax("The brackets do not match; correct them.")),
         (Some(first), Some(last)) => Ok(&sql[first.start..last.end()]),
         _ => Err(syntax("The statement is empty; give one with ON CLUSTER.")),
@@ -47,15 +54,27 @@ pub(super) fn check<'a>(sql: &'a str, topology: &'a Topology, options: &SubmitOp
     let sql = trim(sql)?;
     let statement = Statement::new(sql);
     check_family(&statement, options)?;
-    let clause = statement.on_cluster().ok_or_else(|| syntax("The statement has no ON CLUSTER clause; add one, in quotes if the name holds a macro or a dash."))?;
+    let clause = statement.on_cluster().ok_or_else(|| {
+        syntax("The statement has no ON CLUSTER clause; add one, in quotes if the name holds a macro or a dash.")
+    })?;
     let unknown = |what: String| {
         let known: Vec<_> = topology.clusters.keys().map(String::as_str).take(20).collect();
-        Error::statement(codes::CLUSTER_DOESNT_EXIST, format!("{what} is not in the config, whose clusters are: {}.", known.join(", ")))
+        Error::statement(
+            codes::CLUSTER_DOESNT_EXIST,
+            format!("{what} is not in the config, whose clusters are: {}.", known.join(", ")),
+        )
     };
     let name = topology.expand_macros(&clause.name).map_err(|name| unknown(format!("Macro {{{name}}}")))?;
-    let cluster = topology.clusters.get(&name).filter(|cluster| cluster.replicas().next().is_some()).ok_or_else(|| unknown(format!("Cluster {name}")))?;
+    let cluster = topology
+        .clusters
+        .get(&name)
+        .filter(|cluster| cluster.replicas().next().is_some())
+        .ok_or_else(|| unknown(format!("Cluster {name}")))?;
     if !cluster.allow_distributed_ddl {
-        return Err(Error::statement(codes::QUERY_IS_PROHIBITED, format!("Cluster {name} has allow_distributed_ddl_queries switched off.")));
+        return Err(Error::statement(
+            codes::QUERY_IS_PROHIBITED,
+            format!("Cluster {name} has allow_distributed_ddl_queries switched off."),
+        ));
     }
     let mut edits = vec![(clause.span.clone(), format!("ON CLUSTER {}", quote_identifier(&name)))];
     edits.extend(qualify(&statement, cluster, &options.database)?);
@@ -69,18 +88,26 @@ fn check_family(statement: &Statement, options: &SubmitOptions) -> Result<()> {
     let acts_on_table = matches!(statement.object_type().as_deref(), Some("TABLE" | "VIEW" | "DICTIONARY"));
     match statement.kind() {
         None => refuse("This kind of statement cannot run ON CLUSTER; send it to a server itself."),
-        Some(Kind::Set) if !statement.has_words(&["DEFAULT", "ROLE"]) => refuse("SET cannot run ON CLUSTER; give settings with the statement."),
-        _ if outer.iter().take(4).any(|token| token.is("TEMPORARY")) => refuse("A temporary table belongs to one session, so it cannot be ON CLUSTER."),
-        _ if statement.has_words(&["INTO", "OUTFILE"]) => refuse("INTO OUTFILE is not supported; redirect the output instead."),
-        _ if outer.len() < 2 || acts_on_table && statement.tables().is_empty() && statement.kind() != Some(Kind::Grant) => {
+        Some(Kind::Set) if !statement.has_words(&["DEFAULT", "ROLE"]) => {
+            refuse("SET cannot run ON CLUSTER; give settings with the statement.")
+        }
+        _ if outer.iter().take(4).any(|token| token.is("TEMPORARY")) => {
+            refuse("A temporary table belongs to one session, so it cannot be ON CLUSTER.")
+        }
+        _ if statement.has_words(&["INTO", "OUTFILE"]) => {
+            refuse("INTO OUTFILE is not supported; redirect the output instead.")
+        }
+        _ if outer.len() < 2
+            || acts_on_table && statement.tables().is_empty() && statement.kind() != Some(Kind::Grant) =>
+        {
             Err(syntax("The statement names no object; complete it."))
         }
         Some(Kind::Alter) if acts_on_table && statement.alter_commands().is_empty() => {
             Err(syntax("The ALTER has no known command after ON CLUSTER; check its spelling."))
         }
-        _ if !options.force && statement.alter_commands().iter().any(is_local) => {
-            refuse("ATTACH and FETCH PARTITION depend on one replica's local parts; run it on that replica, or add --force.")
-        }
+        _ if !options.force && statement.alter_commands().iter().any(is_local) => refuse(
+            "ATTACH and FETCH PARTITION depend on one replica's local parts; run it on that replica, or add --force.",
+        ),
         _ => Ok(()),
     }
 }
@@ -88,13 +115,19 @@ fn check_family(statement: &Statement, options: &SubmitOptions) -> Result<()> {
 /// Gives unqualified names their database: the shard's `default_database`, else the session's.
 fn qualify(statement: &Statement, cluster: &Cluster, session_database: &str) -> Result<Edits> {
     if let Some(name) = statement.other_unqualified_tables().first() {
-        let message = format!("Table {name} has no database, and where it stands ddlq would have to guess one; write database.{name}.");
+        let message = format!(
+            "Table {name} has no database, and where it stands ddlq would have to guess one; write database.{name}."
+        );
         return Err(Error::statement(codes::BAD_ARGUMENTS, message));
     }
     let unqualified: Vec<_> = statement.tables().into_iter().filter(|table| table.database.is_none()).collect();
-    let calls = statement.tokens().windows(3).filter(|call| call[0].is("currentDatabase") && call[1].is("(") && call[2].is(")"));
+    let calls = statement
+        .tokens()
+        .windows(3)
+        .filter(|call| call[0].is("currentDatabase") && call[1].is("(") && call[2].is(")"));
     let calls: Vec<_> = calls.map(|call| call[0].start..call[2].end()).collect();
-    let defaults: std::collections::BTreeSet<_> = cluster.replicas().map(|replica| replica.default_database.as_deref()).collect();
+    let defaults: std::collections::BTreeSet<_> =
+        cluster.replicas().map(|replica| replica.default_database.as_deref()).collect();
     let database = match defaults.first() {
         _ if unqualified.is_empty() && calls.is_empty() => return Ok(Edits::new()),
         Some(only) if defaults.len() == 1 => only.unwrap_or(session_database),
@@ -105,7 +138,9 @@ fn qualify(statement: &Statement, cluster: &Cluster, session_database: &str) -> 
             return Err(Error::statement(codes::NOT_IMPLEMENTED, message));
         }
     };
-    let prefixes = unqualified.iter().map(|table| (table.span.start..table.span.start, format!("{}.", quote_identifier(database))));
+    let prefixes = unqualified
+        .iter()
+        .map(|table| (table.span.start..table.span.start, format!("{}.", quote_identifier(database))));
     Ok(prefixes.chain(calls.into_iter().map(|span| (span, quote_string(database)))).collect())
 }
 
@@ -131,7 +166,11 @@ impl Checked<'_> {
         let takes_one = is_atomic_database || matches!(&*object, "TABLE" | "VIEW" | "DICTIONARY") && !has("EXTERNAL");
         let name = statement.database().or_else(|| statement.tables().into_iter().next())?;
         let has_one = outer.iter().find(|token| token.start >= name.span.end).is_some_and(|next| next.is("UUID"));
-        if !outer[0].is_any(&["CREATE", "REPLACE"]) || !takes_one || has_one || version == 1 && !self.sql.contains("{uuid}") {
+        if !outer[0].is_any(&["CREATE", "REPLACE"])
+            || !takes_one
+            || has_one
+            || version == 1 && !self.sql.contains("{uuid}")
+        {
             return None;
         }
         let clause = |at: usize, keyword: &str| (at..at, format!(" {keyword} '{}'", uuid::Uuid::new_v4()));

@@ -81,11 +81,27 @@ pub struct Submitted {
 }
 
 impl Submitted {
-    pub(super) fn new(queue: Queue, entry: String, hosts: Vec<HostId>, risk: Option<&'static str>, options: &SubmitOptions) -> Self {
+    pub(super) fn new(
+        queue: Queue,
+        entry: String,
+        hosts: Vec<HostId>,
+        risk: Option<&'static str>,
+        options: &SubmitOptions,
+    ) -> Self {
         let mut seen = std::collections::HashSet::new();
         let waiting: Vec<_> = hosts.into_iter().filter(|host| seen.insert(host.clone())).collect();
         let (host_count, is_done) = (waiting.len(), options.timeout == 0);
-        Self { queue, entry, waiting, host_count, risk, options: options.clone(), started: Instant::now(), is_done, error: None }
+        Self {
+            queue,
+            entry,
+            waiting,
+            host_count,
+            risk,
+            options: options.clone(),
+            started: Instant::now(),
+            is_done,
+            error: None,
+        }
     }
 
     /// The entry's name.
@@ -114,11 +130,19 @@ impl Submitted {
             let finished = self.queue.paths().under(&self.entry, &["finished"]);
             let watch = async { self.queue.store().session().await?.watch_children(&finished).await }.await;
             match self.poll().await {
-                Ok(rows) if !rows.is_empty() && !matches!(self.options.output_mode, OutputMode::None | OutputMode::NoneOnlyActive) => return Ok(Some(rows)),
+                Ok(rows)
+                    if !rows.is_empty()
+                        && !matches!(self.options.output_mode, OutputMode::None | OutputMode::NoneOnlyActive) =>
+                {
+                    return Ok(Some(rows));
+                }
                 Ok(_) => last_contact = Instant::now(),
                 Err(error) if error.is_connection_fault() && last_contact.elapsed() < self.options.patience => {}
                 Err(error) if error.is_connection_fault() => {
-                    let message = format!("{} is queued and goes on in the background, so do not submit it again, but {error}.", self.entry);
+                    let message = format!(
+                        "{} is queued and goes on in the background, so do not submit it again, but {error}.",
+                        self.entry
+                    );
                     return Err(Error::statement(codes::KEEPER_EXCEPTION, message));
                 }
                 Err(error) => return Err(error),
@@ -134,36 +158,64 @@ impl Submitted {
     }
 
     fn time_left(&self) -> Duration {
-        u64::try_from(self.options.timeout).map_or(Duration::MAX, |seconds| Duration::from_secs(seconds).saturating_sub(self.started.elapsed()))
+        u64::try_from(self.options.timeout)
+            .map_or(Duration::MAX, |seconds| Duration::from_secs(seconds).saturating_sub(self.started.elapsed()))
     }
 
     async fn poll(&mut self) -> Result<Vec<HostResult>> {
-        use OutputMode::{NeverThrow, NoneOnlyActive, NullStatusOnTimeout, NullStatusOnTimeoutOnlyActive, ThrowOnlyActive};
+        use OutputMode::{
+            NeverThrow, NoneOnlyActive, NullStatusOnTimeout, NullStatusOnTimeoutOnlyActive, ThrowOnlyActive,
+        };
         let (mode, is_late) = (self.options.output_mode, self.time_left().is_zero());
         let located = self.queue.submissions(std::slice::from_ref(&self.entry)).await?;
         let state = self.queue.progress(located).await?.pop().ok_or_else(|| {
-            Error::statement(codes::UNFINISHED, format!("{} was deleted before every host's result was read; compare the hosts' schemas.", self.entry))
+            Error::statement(
+                codes::UNFINISHED,
+                format!("{} was deleted before every host's result was read; compare the hosts' schemas.", self.entry),
+            )
         })?;
         let progress = |host: &HostId| state.host(&host.encode());
-        self.queue.load_marks(self.waiting.iter().filter_map(|host| Some((&*state, progress(host)?))).collect()).await?;
-        let offline = if matches!(mode, ThrowOnlyActive | NullStatusOnTimeoutOnlyActive | NoneOnlyActive) { self.offline(&state).await? } else { Vec::new() };
+        self.queue
+            .load_marks(self.waiting.iter().filter_map(|host| Some((&*state, progress(host)?))).collect())
+            .await?;
+        let offline = if matches!(mode, ThrowOnlyActive | NullStatusOnTimeoutOnlyActive | NoneOnlyActive) {
+            self.offline(&state).await?
+        } else {
+            Vec::new()
+        };
         let hosts_active = state.hosts.iter().filter(|host| host.is_listed && host.status() == Status::Active).count();
         let mut rows = Vec::new();
         for host in self.waiting.clone() {
             let Some(mark) = progress(&host).and_then(|progress| progress.mark()) else { continue };
             if mark.outcome.code != 0 && mode != NeverThrow {
-                self.error.get_or_insert(Error::statement(mark.outcome.code, format!("There was an error on [{host}]: {}", mark.outcome.message)));
+                self.error.get_or_insert(Error::statement(
+                    mark.outcome.code,
+                    format!("There was an error on [{host}]: {}", mark.outcome.message),
+                ));
             }
             self.waiting.retain(|other| *other != host);
-            rows.push(HostResult { host, outcome: Some(mark.outcome.clone()), hosts_remaining: self.waiting.len(), hosts_active });
+            rows.push(HostResult {
+                host,
+                outcome: Some(mark.outcome.clone()),
+                hosts_remaining: self.waiting.len(),
+                hosts_active,
+            });
         }
         let has_live_hosts = self.waiting.iter().any(|host| !offline.contains(&host.encode()));
         self.is_done = is_late || !has_live_hosts;
-        if is_late && has_live_hosts && !matches!(mode, NullStatusOnTimeout | NullStatusOnTimeoutOnlyActive | NeverThrow) {
+        if is_late
+            && has_live_hosts
+            && !matches!(mode, NullStatusOnTimeout | NullStatusOnTimeoutOnlyActive | NeverThrow)
+        {
             let error = self.timeout_error(&state).await;
             self.error.get_or_insert(error);
         } else if self.is_done {
-            let unfinished = |host: &HostId| HostResult { host: host.clone(), outcome: None, hosts_remaining: self.waiting.len(), hosts_active };
+            let unfinished = |host: &HostId| HostResult {
+                host: host.clone(),
+                outcome: None,
+                hosts_remaining: self.waiting.len(),
+                hosts_active,
+            };
             rows.extend(self.waiting.iter().map(unfinished));
         }
         Ok(rows)
@@ -187,7 +239,9 @@ impl Submitted {
         // The timeout is the news, so it is reported even if the queue cannot be read.
         let older = older.await.unwrap_or_default();
         let explain = |host: &HostId| {
-            let has = |entry: &EntryState, status| entry.host(&host.encode()).is_some_and(|progress| progress.status() == status);
+            let has = |entry: &EntryState, status| {
+                entry.host(&host.encode()).is_some_and(|progress| progress.status() == status)
+            };
             let first = |status| older.iter().find(|entry| has(entry, status));
             let summary = |entry: &EntryState| format!("{} ({})", entry.name(), entry.submission.summary(80));
             match (first(Status::Active), first(Status::Inactive)) {
@@ -198,10 +252,17 @@ impl Submitted {
             }
         };
         let mut reasons: Vec<_> = self.waiting.iter().take(MAX_HOSTS_NAMED).map(explain).collect();
-        reasons.extend((self.waiting.len() > MAX_HOSTS_NAMED).then(|| format!("and {} more", self.waiting.len() - MAX_HOSTS_NAMED)));
+        reasons.extend(
+            (self.waiting.len() > MAX_HOSTS_NAMED)
+                .then(|| format!("and {} more", self.waiting.len() - MAX_HOSTS_NAMED)),
+        );
         let message = format!(
             "Distributed DDL task {} is not finished on {} of {} hosts after {} s. It goes on in the background, so do not submit it again. {}.",
-            self.entry, self.waiting.len(), self.host_count, self.options.timeout, reasons.join("; ")
+            self.entry,
+            self.waiting.len(),
+            self.host_count,
+            self.options.timeout,
+            reasons.join("; ")
         );
         Error::statement(codes::TIMEOUT_EXCEEDED, message)
     }

@@ -28,12 +28,17 @@ impl Worker {
             }
             match presence.queue.ensure_directories(&*session, entry, presence.uuid.as_bytes()).await? {
                 Directories::Ready => {}
-                Directories::Pending => return Err(Interrupted::NotYet(format!("{entry} has `finished` but no `active` yet; if this lasts, run ddlq doctor"))),
+                Directories::Pending => {
+                    return Err(Interrupted::NotYet(format!(
+                        "{entry} has `finished` but no `active` yet; if this lasts, run ddlq doctor"
+                    )));
+                }
                 Directories::Gone => return Ok(()),
             }
         }
         // Only now can no cleaner take the entry away, and no `ddlq skip` pass unseen.
-        let paths = [&[][..], &["finished", &presence.id], &["kill", &presence.id]].map(|parts| presence.queue.paths().under(entry, parts));
+        let paths = [&[][..], &["finished", &presence.id], &["kill", &presence.id]]
+            .map(|parts| presence.queue.paths().under(entry, parts));
         let nodes = session.get_many(&paths, Expect::MaybeMissing, presence.queue.reader().meter()).await?;
         if !nodes[0].as_ref().is_ok_and(|node| node.stat.czxid == job.key.czxid) || nodes[1].is_ok() {
             return Ok(self.tidy(&*session, entry).await?);
@@ -48,9 +53,17 @@ impl Worker {
         self.finish(entry, &result, job.work.as_ref().is_ok_and(|(_, shard)| shard.is_some())).await
     }
 
-    async fn execute(&mut self, session: &dyn Session, key: &Key, task: &Task, shard: Option<&str>, stop: &CancellationToken) -> Result<Finished, Interrupted> {
+    async fn execute(
+        &mut self,
+        session: &dyn Session,
+        key: &Key,
+        task: &Task,
+        shard: Option<&str>,
+        stop: &CancellationToken,
+    ) -> Result<Finished, Interrupted> {
         let is_replicated = self.engine.prepare(task).await?;
-        let shard = shard.filter(|_| is_replicated).map(|name| Shard { presence: &self.presence, entry: &key.entry, name });
+        let shard =
+            shard.filter(|_| is_replicated).map(|name| Shard { presence: &self.presence, entry: &key.entry, name });
         if let Some(shard) = &shard
             && let Turn::Settled(outcome) = shard.await_turn(session, stop).await?
         {
@@ -76,7 +89,12 @@ impl Worker {
         }
     }
 
-    fn record(&mut self, key: &Key, Executed { outcome, changes }: Executed, shard: Option<String>) -> Result<Finished, Error> {
+    fn record(
+        &mut self,
+        key: &Key,
+        Executed { outcome, changes }: Executed,
+        shard: Option<String>,
+    ) -> Result<Finished, Error> {
         const MAX_MESSAGE_BYTES: usize = 64 << 10;
         // The other replicas take `executed` for success, which would be wrong for work that was cut short.
         let is_final = !codes::is_retriable(outcome.code) && outcome.code != codes::QUERY_WAS_CANCELLED;
@@ -95,7 +113,9 @@ impl Worker {
         let (presence, paths) = (&self.presence, self.presence.queue.paths());
         let session = presence.session().await?;
         if let Some(shard) = &result.executed_for {
-            session.create_if_missing(&paths.under(entry, &["shards", shard, "executed"]), presence.id.as_bytes()).await?;
+            session
+                .create_if_missing(&paths.under(entry, &["shards", shard, "executed"]), presence.id.as_bytes())
+                .await?;
         }
         let (mark, data) = (paths.under(entry, &["finished", &presence.id]), result.outcome().to_bytes());
         match session.create(&mark, &data, CreateMode::Persistent).await {
@@ -112,7 +132,11 @@ impl Worker {
             }
             Err(error) => return Err(error.into()),
         }
-        if may_hold_lock { Ok(self.tidy(&*session, entry).await?) } else { Ok(session.delete_if_present(&presence.active_path(entry)).await?) }
+        if may_hold_lock {
+            Ok(self.tidy(&*session, entry).await?)
+        } else {
+            Ok(session.delete_if_present(&presence.active_path(entry)).await?)
+        }
     }
 
     /// Removes this worker's markers from an entry.

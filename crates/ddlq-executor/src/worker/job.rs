@@ -26,24 +26,36 @@ impl Job {
         }
         let key = Key { czxid: node.stat.czxid, entry: name.into() };
         let work = fault.map_or_else(|| work(&key, entry, options), |fault| Err((fault.code(), fault.to_string())));
-        Some(Self { key, work: work.map_err(|(code, why)| Outcome::failure(code, format!("An error occurred before execution: {why}"))) })
+        Some(Self {
+            key,
+            work: work
+                .map_err(|(code, why)| Outcome::failure(code, format!("An error occurred before execution: {why}"))),
+        })
     }
 }
 
 fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<(Task, Option<String>), (i32, String)> {
-    let sql = str::from_utf8(&entry.query).map_err(|_| (codes::NOT_IMPLEMENTED, "the statement is not UTF-8".to_owned()))?;
+    let sql =
+        str::from_utf8(&entry.query).map_err(|_| (codes::NOT_IMPLEMENTED, "the statement is not UTF-8".to_owned()))?;
     let statement = Statement::new(sql);
     let name = statement.cluster().filter(|_| statement.kind().is_some());
     let name = name.ok_or((codes::UNKNOWN_TYPE_OF_QUERY, "this is not an ON CLUSTER statement".to_owned()))?;
-    let inconsistent = |why: &str| (codes::INCONSISTENT_CLUSTER_DEFINITION, format!("in this worker's config, cluster {name} {why}"));
+    let inconsistent =
+        |why: &str| (codes::INCONSISTENT_CLUSTER_DEFINITION, format!("in this worker's config, cluster {name} {why}"));
     let cluster = options.topology.clusters.get(name).ok_or_else(|| inconsistent("does not exist"))?;
     let is_own = |host: &HostId| *host == options.host;
-    let places = cluster.shards.iter().flat_map(|shard| shard.replicas.iter().filter(|replica| is_own(&replica.host)).map(move |replica| (shard, replica)));
+    let places = cluster.shards.iter().flat_map(|shard| {
+        shard.replicas.iter().filter(|replica| is_own(&replica.host)).map(move |replica| (shard, replica))
+    });
     let (shard, database) = match &places.collect::<Vec<_>>()[..] {
         [] => return Err(inconsistent(&format!("does not have {}", options.host))),
         [(shard, replica)] => (Some(shard.directory_name()), replica.default_database.clone()),
-        [(_, first), (_, second), ..] if first.default_database == second.default_database => return Err(inconsistent("lists this host twice")),
-        _ if statement.tables().iter().any(|table| table.database.is_none()) => return Err(inconsistent("is circular, so tables need a database")),
+        [(_, first), (_, second), ..] if first.default_database == second.default_database => {
+            return Err(inconsistent("lists this host twice"));
+        }
+        _ if statement.tables().iter().any(|table| table.database.is_none()) => {
+            return Err(inconsistent("is circular, so tables need a database"));
+        }
         _ => (None, None),
     };
     let task = Task {

@@ -118,7 +118,9 @@ impl Worker {
         let journal = Journal::read(options.data_dir.as_deref(), &options.host.to_string())?;
         let mut entries = queue.progress(queue.submissions(&queue.entry_names().await?).await?).await?;
         entries.retain(|entry| {
-            let is_due = entry.host(&options.host.encode()).is_some_and(|host| host.is_listed && host.status() < Status::Finished);
+            let is_due = entry
+                .host(&options.host.encode())
+                .is_some_and(|host| host.is_listed && host.status() < Status::Finished);
             is_due && journal.get(&Key { czxid: entry.submission.czxid, entry: entry.name().into() }).is_none()
         });
         Ok(entries)
@@ -129,7 +131,9 @@ impl Worker {
     pub async fn run(mut self, stop: CancellationToken) -> Result<()> {
         let Presence { queue, options, .. } = &self.presence;
         let (store, options) = (Arc::clone(queue.store()), options.clone());
-        let cleaner = options.retention.map(|retention| (Cleaner::new(queue, retention).removing_unfinished(options.cleans_unfinished), retention));
+        let cleaner = options.retention.map(|retention| {
+            (Cleaner::new(queue, retention).removing_unfinished(options.cleans_unfinished), retention)
+        });
         let cleaning = async {
             let Some((cleaner, retention)) = cleaner else { return std::future::pending().await };
             loop {
@@ -213,8 +217,12 @@ impl Worker {
         let roots = [paths.liveness_marker(&presence.id), paths.queue().to_owned()];
         let mut nodes = session.get_many(&roots, Expect::Present, presence.queue.reader().meter()).await?;
         match (nodes.remove(0), nodes.remove(0)?) {
-            (Ok(marker), root) if marker.stat.ephemeral_owner == session.id() => Ok((marker.stat.czxid, root.stat.czxid)),
-            (Ok(_), _) => Err(presence.taken(format!("it took over {}, perhaps with a copy of this data directory", roots[0])).into()),
+            (Ok(marker), root) if marker.stat.ephemeral_owner == session.id() => {
+                Ok((marker.stat.czxid, root.stat.czxid))
+            }
+            (Ok(_), _) => Err(presence
+                .taken(format!("it took over {}, perhaps with a copy of this data directory", roots[0]))
+                .into()),
             (Err(error), _) => {
                 *presence.registered.lock().await = None;
                 Err(error.into())
@@ -224,8 +232,11 @@ impl Worker {
 
     /// The entries among `names` that are for this host and lack its mark.
     async fn jobs(&self, session: &dyn Session, names: &[String]) -> Result<Vec<Job>, Interrupted> {
-        let (presence, paths, meter) = (&self.presence, self.presence.queue.paths(), self.presence.queue.reader().meter());
-        let nodes = session.get_many(&names.iter().map(|name| paths.entry(name)).collect::<Vec<_>>(), Expect::Present, meter).await?;
+        let (presence, paths, meter) =
+            (&self.presence, self.presence.queue.paths(), self.presence.queue.reader().meter());
+        let nodes = session
+            .get_many(&names.iter().map(|name| paths.entry(name)).collect::<Vec<_>>(), Expect::Present, meter)
+            .await?;
         let mut jobs = Vec::new();
         for (name, node) in names.iter().zip(nodes) {
             match node {
@@ -237,11 +248,16 @@ impl Worker {
         }
         let marks: Vec<_> = jobs.iter().map(|job| paths.under(&job.key.entry, &["finished", &presence.id])).collect();
         let mut due = Vec::new();
-        for ((job, path), mark) in jobs.into_iter().zip(&marks).zip(session.get_many(&marks, Expect::MaybeMissing, meter).await?) {
-            let (is_new, is_ours) = (self.serving_since.is_some_and(|since| job.key.czxid > since), self.journal.get(&job.key).is_some());
+        for ((job, path), mark) in
+            jobs.into_iter().zip(&marks).zip(session.get_many(&marks, Expect::MaybeMissing, meter).await?)
+        {
+            let (is_new, is_ours) =
+                (self.serving_since.is_some_and(|since| job.key.czxid > since), self.journal.get(&job.key).is_some());
             match mark {
                 Err(_) => due.push(job),
-                Ok(mark) if is_new && !is_ours && !crate::repair::is_skip_mark(&mark.data) => return Err(presence.taken(format!("it wrote {path}")).into()),
+                Ok(mark) if is_new && !is_ours && !crate::repair::is_skip_mark(&mark.data) => {
+                    return Err(presence.taken(format!("it wrote {path}")).into());
+                }
                 // A crash or a lost session just after the mark leaves the markers behind.
                 Ok(_) if self.journal.newest() == Some(&job.key) => self.tidy(session, &job.key.entry).await?,
                 Ok(_) => {}

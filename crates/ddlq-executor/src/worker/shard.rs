@@ -28,10 +28,16 @@ impl Shard<'_> {
         self.presence.queue.paths().under(self.entry, &["shards", self.name, child])
     }
 
-    pub(super) async fn await_turn(&self, session: &dyn Session, stop: &CancellationToken) -> Result<Turn, Interrupted> {
+    pub(super) async fn await_turn(
+        &self,
+        session: &dyn Session,
+        stop: &CancellationToken,
+    ) -> Result<Turn, Interrupted> {
         let (paths, options) = (self.presence.queue.paths(), &self.presence.options);
         let directory = paths.under(self.entry, &["shards", self.name]);
-        for (path, data) in [(paths.under(self.entry, &["shards"]), ""), (directory.clone(), ""), (self.path("tries_to_execute"), "0")] {
+        for (path, data) in
+            [(paths.under(self.entry, &["shards"]), ""), (directory.clone(), ""), (self.path("tries_to_execute"), "0")]
+        {
             session.create_if_missing(&path, data.as_bytes()).await?;
         }
         let mut holder_last_seen = Instant::now();
@@ -57,7 +63,11 @@ impl Shard<'_> {
     }
 
     /// `None` means that the replica that lost the lock may yet report.
-    async fn with_lock(&self, session: &dyn Session, holder_last_seen: &mut Instant) -> Result<Option<Turn>, StoreError> {
+    async fn with_lock(
+        &self,
+        session: &dyn Session,
+        holder_last_seen: &mut Instant,
+    ) -> Result<Option<Turn>, StoreError> {
         let Presence { id, uuid, queue, options, .. } = self.presence;
         let (counter, signature) = (self.path("tries_to_execute"), format!("{id} {uuid}"));
         let tries = session.get(&counter).await?.ok_or_else(|| StoreError::NoNode(counter.clone()))?;
@@ -66,9 +76,13 @@ impl Shard<'_> {
                 Err(StoreError::BadVersion(_)) => return Ok(None),
                 other => other?,
             }
-            return session.create_if_missing(&self.path("attempt"), signature.as_bytes()).await.map(|_| Some(Turn::Ours));
+            return session
+                .create_if_missing(&self.path("attempt"), signature.as_bytes())
+                .await
+                .map(|_| Some(Turn::Ours));
         }
-        let attempt = session.get(&self.path("attempt")).await?.map(|node| String::from_utf8_lossy(&node.data).into_owned());
+        let attempt =
+            session.get(&self.path("attempt")).await?.map(|node| String::from_utf8_lossy(&node.data).into_owned());
         // The journal has no start of it, or this would not be asked.
         if tries.data == "1" && attempt.as_ref() == Some(&signature) {
             return Ok(Some(Turn::Ours));
@@ -81,7 +95,8 @@ impl Shard<'_> {
             }
             has_reported = session.get(&queue.paths().under(self.entry, &["finished", holder])).await?.is_some();
         }
-        let who = holder.and_then(|holder| HostId::decode(holder).ok()).map_or("a replica".into(), |host| host.to_string());
+        let who =
+            holder.and_then(|holder| HostId::decode(holder).ok()).map_or("a replica".into(), |host| host.to_string());
         let message = format!(
             "In doubt: {who} began this statement for the shard and did not report that it was done. It was not run again \
              here. Check that host's mark and the table."

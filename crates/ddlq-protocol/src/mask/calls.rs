@@ -131,8 +131,25 @@ fn is_qualified_or_call(argument: &[Token]) -> bool {
 
 fn is_format_or_keyword(argument: &[Token]) -> bool {
     const NAMES: &[&str] = &[
-        "nosign", "auto", "csv", "tsv", "tskv", "tabseparated", "json", "parquet", "orc", "avro", "arrow", "native",
-        "values", "rowbinary", "lineasstring", "rawblob", "protobuf", "msgpack", "npy",
+        "nosign",
+        "auto",
+        "csv",
+        "tsv",
+        "tskv",
+        "tabseparated",
+        "json",
+        "parquet",
+        "orc",
+        "avro",
+        "arrow",
+        "native",
+        "values",
+        "rowbinary",
+        "lineasstring",
+        "rawblob",
+        "protobuf",
+        "msgpack",
+        "npy",
     ];
     const SUFFIXES: &[&str] = &["with", "each", "compact", "as", "raw", "stream", "strings", "columns", "lines"];
     let [token] = argument else { return argument.get(1).is_some_and(|next| next.is_any(&["=", "("])) };

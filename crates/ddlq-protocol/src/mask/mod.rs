@@ -86,12 +86,33 @@ fn apply(text: &str, edits: Edits) -> Cow<'_, str> {
 /// Whether a setting, argument or URL parameter of this name holds a secret.
 fn is_secret_name(name: &str) -> bool {
     const ENDINGS: &[&str] = &[
-        "password", "passwd", "passphrase", "pwd", "secret", "token", "access_key", "accesskey", "account_key",
-        "accountkey", "api_key", "apikey", "private_key", "secret_key", "encryption_key", "key_base64", "key_hex",
-        "credential", "credentials", "auth_header", "authorization", "signature", "password_sha256_hex",
+        "password",
+        "passwd",
+        "passphrase",
+        "pwd",
+        "secret",
+        "token",
+        "access_key",
+        "accesskey",
+        "account_key",
+        "accountkey",
+        "api_key",
+        "apikey",
+        "private_key",
+        "secret_key",
+        "encryption_key",
+        "key_base64",
+        "key_hex",
+        "credential",
+        "credentials",
+        "auth_header",
+        "authorization",
+        "signature",
+        "password_sha256_hex",
     ];
     let name = name.as_bytes();
-    let ends_with = |ending: &&str| name[name.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes());
+    let ends_with =
+        |ending: &&str| name[name.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes());
     ENDINGS.iter().any(ends_with) && !name.eq_ignore_ascii_case(b"insert_deduplication_token")
 }
 
@@ -139,7 +160,9 @@ fn literal(tokens: &[Token]) -> Option<Range<usize>> {
         [value, ..] if matches!(value.kind, TokenKind::String | TokenKind::Number | TokenKind::QuotedName) => {
             Some(value.span())
         }
-        [prefix, value, ..] if prefix.is_any(&["-", "x", "b"]) && !value.is_name() && value.kind != TokenKind::Symbol => {
+        [prefix, value, ..]
+            if prefix.is_any(&["-", "x", "b"]) && !value.is_name() && value.kind != TokenKind::Symbol =>
+        {
             Some(prefix.start..value.end())
         }
         _ => None,

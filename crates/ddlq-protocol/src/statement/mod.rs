@@ -174,8 +174,27 @@ impl<'a> Statement<'a> {
     /// The commands of an ALTER TABLE, each without its parentheses.
     pub fn alter_commands(&self) -> Vec<&[Token<'a>]> {
         const VERBS: &[&str] = &[
-            "ADD", "ALTER", "APPLY", "ATTACH", "CLEAR", "COMMENT", "DELETE", "DETACH", "DROP", "FETCH", "FORGET",
-            "FREEZE", "MATERIALIZE", "MODIFY", "MOVE", "REMOVE", "RENAME", "REPLACE", "RESET", "UNFREEZE", "UNLOCK",
+            "ADD",
+            "ALTER",
+            "APPLY",
+            "ATTACH",
+            "CLEAR",
+            "COMMENT",
+            "DELETE",
+            "DETACH",
+            "DROP",
+            "FETCH",
+            "FORGET",
+            "FREEZE",
+            "MATERIALIZE",
+            "MODIFY",
+            "MOVE",
+            "REMOVE",
+            "RENAME",
+            "REPLACE",
+            "RESET",
+            "UNFREEZE",
+            "UNLOCK",
             "UPDATE",
         ];
         let (Some(Kind::Alter), Some(table)) = (self.kind(), self.head_names().into_iter().next()) else {
@@ -197,7 +216,16 @@ impl<'a> Statement<'a> {
 
     fn object_type_at(&self) -> usize {
         const MODIFIERS: &[&str] = &[
-            "OR", "REPLACE", "TEMPORARY", "MATERIALIZED", "LIVE", "WINDOW", "UNIQUE", "ROW", "MASKING", "EXTERNAL",
+            "OR",
+            "REPLACE",
+            "TEMPORARY",
+            "MATERIALIZED",
+            "LIVE",
+            "WINDOW",
+            "UNIQUE",
+            "ROW",
+            "MASKING",
+            "EXTERNAL",
             "UNBOUNDED",
         ];
         let mut at = 1 + self.outer.iter().skip(1).take_while(|token| token.is_any(MODIFIERS)).count();

@@ -42,7 +42,9 @@ pub(super) fn findings(case: &Case) -> (Vec<Finding>, Blocked) {
 
 /// Whether two ids may name one server, as `ch-1` and `CH-1.example.com` do.
 fn is_similar(a: &Host, b: &Host) -> bool {
-    let label = |host: &Host| host.name.split('.').next().filter(|label| label.parse::<u8>().is_err()).unwrap_or(&host.name).to_lowercase();
+    let label = |host: &Host| {
+        host.name.split('.').next().filter(|label| label.parse::<u8>().is_err()).unwrap_or(&host.name).to_lowercase()
+    };
     a.port == b.port && label(a) == label(b)
 }
 
@@ -52,12 +54,17 @@ impl Case<'_> {
     }
 
     fn open_shard(&self, entry: &EntryState, host: &Host) -> Option<&ShardState> {
-        self.reading.shards.iter().find(|shard| shard.entry == entry.name() && shard.executed_by.is_none() && shard.has(host))
+        self.reading
+            .shards
+            .iter()
+            .find(|shard| shard.entry == entry.name() && shard.executed_by.is_none() && shard.has(host))
     }
 
     /// The newest entry that this host, or one of a like name, submitted.
     fn last_submission(&self, host: &Host) -> Option<&EntryState> {
-        let is_own = |entry: &&EntryState| entry.submission.initiator.as_ref().is_some_and(|initiator| is_similar(initiator, host));
+        let is_own = |entry: &&EntryState| {
+            entry.submission.initiator.as_ref().is_some_and(|initiator| is_similar(initiator, host))
+        };
         self.reading.entries.iter().map(|entry| &**entry).rfind(is_own)
     }
 
@@ -66,43 +73,94 @@ impl Case<'_> {
     }
 
     fn removed(&self, view: &HostView) -> Option<Finding> {
-        let newest_of = |cluster: &str| self.reading.entries.iter().rfind(|entry| entry.submission.cluster == cluster && entry.submission.fault.is_none());
+        let newest_of = |cluster: &str| {
+            self.reading
+                .entries
+                .iter()
+                .rfind(|entry| entry.submission.cluster == cluster && entry.submission.fault.is_none())
+        };
         let clusters: BTreeSet<_> = view.waiting.iter().map(|&at| &*self.entry(at).submission.cluster).collect();
-        let has_dropped_it = |cluster: &&str| !cluster.is_empty() && newest_of(cluster).is_some_and(|newest| newest.host(&view.host.id).is_none());
-        if view.online == Some(true) || view.running.is_some() || self.is_moving(view) || !clusters.iter().all(has_dropped_it) {
+        let has_dropped_it = |cluster: &&str| {
+            !cluster.is_empty() && newest_of(cluster).is_some_and(|newest| newest.host(&view.host.id).is_none())
+        };
+        if view.online == Some(true)
+            || view.running.is_some()
+            || self.is_moving(view)
+            || !clusters.iter().all(has_dropped_it)
+        {
             return None;
         }
         let head = self.entry(view.waiting[0]);
-        let arrivals: Vec<_> = newest_of(&head.submission.cluster)?.submission.hosts().iter().filter(|host| head.host(&host.id).is_none()).collect();
-        let rename = if arrivals.is_empty() { String::new() } else { format!(" They list {} instead, so it may have been renamed.", some_of(arrivals)) };
-        let evidence = format!("It is listed in {} that it never ran, but newer entries for cluster {} no longer list it.{rename}", entries(view.waiting.len()), head.submission.cluster);
-        let advice = format!("Usually nothing: they age out. If a tool waits for them, skip each, and drop the host's table replicas:{}", self.command("skip", head, Some(&view.host)));
+        let arrivals: Vec<_> = newest_of(&head.submission.cluster)?
+            .submission
+            .hosts()
+            .iter()
+            .filter(|host| head.host(&host.id).is_none())
+            .collect();
+        let rename = if arrivals.is_empty() {
+            String::new()
+        } else {
+            format!(" They list {} instead, so it may have been renamed.", some_of(arrivals))
+        };
+        let evidence = format!(
+            "It is listed in {} that it never ran, but newer entries for cluster {} no longer list it.{rename}",
+            entries(view.waiting.len()),
+            head.submission.cluster
+        );
+        let advice = format!(
+            "Usually nothing: they age out. If a tool waits for them, skip each, and drop the host's table replicas:{}",
+            self.command("skip", head, Some(&view.host))
+        );
         Some(Finding::new(Kind::HostRemoved, Info, evidence, advice).at(head, view.waiting.len()))
     }
 
     /// The causes that show on the entry itself, whether or not the host is active at this instant.
     fn looping(&self, view: &HostView, at: usize) -> Option<Finding> {
         let (entry, waiting) = (self.entry(at), view.waiting.len());
-        if let Some(shard) = self.open_shard(entry, &view.host).filter(|shard| shard.tries > Some(MAX_SHARD_TRIES) && shard.lock_holder.is_none()) {
-            let evidence = format!("Shard {} has used up its tries on {}, and no replica will try again.", shard.shard, described(entry));
-            let advice = format!("Repair the read-only or stale replica, remove the entry, and submit it again for the shards that system.ddl_shards shows as not executed:{}", self.command("remove", entry, None));
+        if let Some(shard) = self
+            .open_shard(entry, &view.host)
+            .filter(|shard| shard.tries > Some(MAX_SHARD_TRIES) && shard.lock_holder.is_none())
+        {
+            let evidence = format!(
+                "Shard {} has used up its tries on {}, and no replica will try again.",
+                shard.shard,
+                described(entry)
+            );
+            let advice = format!(
+                "Repair the read-only or stale replica, remove the entry, and submit it again for the shards that system.ddl_shards shows as not executed:{}",
+                self.command("remove", entry, None)
+            );
             return Some(Finding::new(Kind::ShardWait, Critical, evidence, advice).at(entry, waiting));
         }
-        let restarts = self.reading.restarts.get(&at).copied().filter(|restarts| *restarts >= RESTARTS_IN_A_LOOP && view.online != Some(false))?;
-        let evidence = format!("{} was started and given up {restarts} times in {} without a mark. The error is not stored in ZooKeeper.", described(entry), self.since(entry.submission.create_time));
+        let restarts = self
+            .reading
+            .restarts
+            .get(&at)
+            .copied()
+            .filter(|restarts| *restarts >= RESTARTS_IN_A_LOOP && view.online != Some(false))?;
+        let evidence = format!(
+            "{} was started and given up {restarts} times in {} without a mark. The error is not stored in ZooKeeper.",
+            described(entry),
+            self.since(entry.submission.create_time)
+        );
         let advice = format!(
             "Find the error in the host's log and remove its cause (a read-only table, a memory limit); the entry then completes:\ngrep {} /var/log/clickhouse-server/clickhouse-server.log",
             super::shell_word(entry.name())
         );
         // The count is the entry's, so with several hosts waiting it may be another's.
         let is_alone = entry.hosts.iter().filter(|host| host.is_waiting()).count() == 1;
-        Some(Finding::new(Kind::RetryLoop, Critical, evidence, advice).at(entry, waiting).with(if is_alone { High } else { Medium }))
+        Some(Finding::new(Kind::RetryLoop, Critical, evidence, advice).at(entry, waiting).with(if is_alone {
+            High
+        } else {
+            Medium
+        }))
     }
 
     fn busy(&self, view: &HostView, at: usize, since: i64) -> Option<Finding> {
         let (entry, waiting) = (self.entry(at), view.waiting.len());
         if !self.is_long_ago(since) {
-            let is_stuck = self.is_long_ago(entry.submission.create_time.max(view.last_finished.map_or(0, |(_, time)| time)));
+            let is_stuck =
+                self.is_long_ago(entry.submission.create_time.max(view.last_finished.map_or(0, |(_, time)| time)));
             return self.looping(view, at).filter(|_| is_stuck && entry.has_finished);
         }
         let shard = self.open_shard(entry, &view.host);
@@ -110,20 +168,55 @@ impl Case<'_> {
             // It only looks busy; the holder is reported.
             Some((_, Some(holder))) if holder.id != view.host.id => return None,
             Some((shard, None)) => {
-                let evidence = format!("It has waited {} on {}, but no replica of shard {} takes the lock.", self.since(since), described(entry), shard.shard);
+                let evidence = format!(
+                    "It has waited {} on {}, but no replica of shard {} takes the lock.",
+                    self.since(since),
+                    described(entry),
+                    shard.shard
+                );
                 let advice = "Repair the read-only or stale replica. On each host of the shard, run:\nSELECT table, is_readonly, absolute_delay FROM system.replicas".into();
-                return self.looping(view, at).or(Some(Finding::new(Kind::ShardWait, Critical, evidence, advice).at(entry, waiting)));
+                return self
+                    .looping(view, at)
+                    .or(Some(Finding::new(Kind::ShardWait, Critical, evidence, advice).at(entry, waiting)));
             }
             _ => {}
         }
-        let peers: Vec<_> = self.reading.hosts.iter().filter(|peer| peer.host != view.host && shard.is_some_and(|shard| shard.has(&peer.host))).collect();
-        let behind = |view: &HostView| view.waiting.iter().filter(|&&later| later > at && self.entry(later).host(&view.host.id).is_some_and(|host| host.status() == Status::Inactive)).count();
+        let peers: Vec<_> = self
+            .reading
+            .hosts
+            .iter()
+            .filter(|peer| peer.host != view.host && shard.is_some_and(|shard| shard.has(&peer.host)))
+            .collect();
+        let behind = |view: &HostView| {
+            view.waiting
+                .iter()
+                .filter(|&&later| {
+                    later > at
+                        && self.entry(later).host(&view.host.id).is_some_and(|host| host.status() == Status::Inactive)
+                })
+                .count()
+        };
         let behind = peers.iter().copied().chain([view]).map(behind).max().unwrap_or(0);
-        let mut evidence = format!("It has been running {} for {}, with {} behind it.", described(entry), self.since(since), entries(behind));
-        evidence.extend(ddlq_protocol::Statement::new(&entry.submission.query).blocking_risk().map(|risk| format!(" {risk}.")));
-        evidence.extend((!peers.is_empty()).then(|| format!(" It holds the shard's lock, for which {} wait.", some_of(peers.iter().map(|peer| &peer.host)))));
-        let advice = format!("Wait, or stop it on that host. Closing the client or deleting the entry stops nothing, and a restart runs it again:{}", self.command("kill", entry, Some(&view.host)));
-        Some(Finding::new(Kind::LongRunningHead, if behind == 0 { Info } else { Critical }, evidence, advice).at(entry, waiting))
+        let mut evidence = format!(
+            "It has been running {} for {}, with {} behind it.",
+            described(entry),
+            self.since(since),
+            entries(behind)
+        );
+        evidence.extend(
+            ddlq_protocol::Statement::new(&entry.submission.query).blocking_risk().map(|risk| format!(" {risk}.")),
+        );
+        evidence.extend((!peers.is_empty()).then(|| {
+            format!(" It holds the shard's lock, for which {} wait.", some_of(peers.iter().map(|peer| &peer.host)))
+        }));
+        let advice = format!(
+            "Wait, or stop it on that host. Closing the client or deleting the entry stops nothing, and a restart runs it again:{}",
+            self.command("kill", entry, Some(&view.host))
+        );
+        Some(
+            Finding::new(Kind::LongRunningHead, if behind == 0 { Info } else { Critical }, evidence, advice)
+                .at(entry, waiting),
+        )
     }
 
     fn idle(&self, view: &HostView, at: usize, blocked: &mut Blocked) -> Option<Finding> {
@@ -134,7 +227,8 @@ impl Case<'_> {
         }
         let is_in_the_way = |&earlier: &usize| {
             let earlier = self.entry(earlier);
-            let is_damaged = earlier.has_active != earlier.has_finished || earlier.submission.fault.is_some() && !earlier.submission.is_newer_format;
+            let is_damaged = earlier.has_active != earlier.has_finished
+                || earlier.submission.fault.is_some() && !earlier.submission.is_newer_format;
             is_damaged && earlier.host(&host.id).is_some_and(|progress| progress.status() != Status::Finished)
         };
         if let Some(damaged) = (0..=at).rfind(is_in_the_way).filter(|_| view.online != Some(false)) {
@@ -146,13 +240,26 @@ impl Case<'_> {
         }
         let stands = format!("It has not started {} in {}.", described(entry), self.since(still_since));
         let submission = self.last_submission(host);
-        let has_just_submitted = submission.is_some_and(|own| !self.is_long_ago(own.submission.create_time) || self.is_long_ago(self.reading.now - (own.submission.create_time - still_since)));
+        let has_just_submitted = submission.is_some_and(|own| {
+            !self.is_long_ago(own.submission.create_time)
+                || self.is_long_ago(self.reading.now - (own.submission.create_time - still_since))
+        });
         let skip = self.command("skip", entry, Some(host));
         let finding = match (view.online, view.has_ever_answered()) {
             (Some(true), _) | (None, true) if view.online == Some(true) || has_just_submitted => {
-                let alive = if view.online == Some(true) { "its registry marker is live" } else { "it has submitted entries since" };
+                let alive = if view.online == Some(true) {
+                    "its registry marker is live"
+                } else {
+                    "it has submitted entries since"
+                };
                 let advice = "Its DDL worker has stopped. Keep the server's log, which has the reason, and restart that server:\nsystemctl restart clickhouse-server".into();
-                Finding::new(Kind::WorkerStalled, Critical, format!("{stands} Yet {alive}, and it is running nothing."), advice).with(if view.online.is_some() { High } else { Medium })
+                Finding::new(
+                    Kind::WorkerStalled,
+                    Critical,
+                    format!("{stands} Yet {alive}, and it is running nothing."),
+                    advice,
+                )
+                .with(if view.online.is_some() { High } else { Medium })
             }
             (_, false) => {
                 let (severity, confidence, hint) = match submission {
@@ -160,12 +267,28 @@ impl Case<'_> {
                     None => (Warning, Medium, "The znodes cannot tell a server that does not recognise this name from one that never started.".into()),
                 };
                 let advice = "Make the listed name and port resolve to that server itself. A restart then runs all its old entries, DROPs included. On it, run:\nSELECT cluster, host_name, port, is_local FROM system.clusters".into();
-                Finding::new(Kind::HostNotSelf, severity, format!("It has never answered any entry. {stands} {hint}"), advice).with(confidence)
+                Finding::new(
+                    Kind::HostNotSelf,
+                    severity,
+                    format!("It has never answered any entry. {stands} {hint}"),
+                    advice,
+                )
+                .with(confidence)
             }
             (online, true) => {
-                let why = if online.is_some() { "It has no live marker in the registry." } else { "With no registry in use, host-down and worker-stalled look the same." };
-                let advice = format!("Bring back the server or its ZooKeeper connection, and it catches up by itself. If it is gone for good, skip its entries:{skip}");
-                Finding::new(Kind::HostDown, Critical, format!("{stands} {why}"), advice).with(if online.is_some() { High } else { Medium })
+                let why = if online.is_some() {
+                    "It has no live marker in the registry."
+                } else {
+                    "With no registry in use, host-down and worker-stalled look the same."
+                };
+                let advice = format!(
+                    "Bring back the server or its ZooKeeper connection, and it catches up by itself. If it is gone for good, skip its entries:{skip}"
+                );
+                Finding::new(Kind::HostDown, Critical, format!("{stands} {why}"), advice).with(if online.is_some() {
+                    High
+                } else {
+                    Medium
+                })
             }
         };
         Some(finding.at(entry, waiting))
@@ -174,57 +297,109 @@ impl Case<'_> {
     fn skipped(&self, view: &HostView) -> Option<Finding> {
         let (last, _) = view.last_finished?;
         let was_passed = |entry: &&EntryState| {
-            let has_other_spelling = entry.hosts.iter().any(|other| !other.is_listed && is_similar(&other.host, &view.host));
+            let has_other_spelling =
+                entry.hosts.iter().any(|other| !other.is_listed && is_similar(&other.host, &view.host));
             let is_inactive = entry.host(&view.host.id).is_some_and(|host| host.status() == Status::Inactive);
-            is_inactive && !has_other_spelling && entry.submission.fault.is_none() && self.is_long_ago(entry.submission.create_time)
+            is_inactive
+                && !has_other_spelling
+                && entry.submission.fault.is_none()
+                && self.is_long_ago(entry.submission.create_time)
         };
-        let passed: Vec<_> = view.waiting.iter().take_while(|&&at| at < last).map(|&at| self.entry(at)).filter(was_passed).collect();
+        let passed: Vec<_> =
+            view.waiting.iter().take_while(|&&at| at < last).map(|&at| self.entry(at)).filter(was_passed).collect();
         let first = passed.first()?;
-        let evidence = format!("It has finished later entries but has no mark on {}: {}.", entries(passed.len()), some_of(passed.iter().map(|entry| described(entry))));
-        let advice = format!("Compare the schema and apply the statement by hand if it is still wanted. A restart would run it late and out of order, unless you skip it:{}", self.command("skip", first, Some(&view.host)));
-        Some(Finding::new(Kind::SkippedEntry, if self.options.pool_size > 1 { Info } else { Warning }, evidence, advice).at(first, passed.len()))
+        let evidence = format!(
+            "It has finished later entries but has no mark on {}: {}.",
+            entries(passed.len()),
+            some_of(passed.iter().map(|entry| described(entry)))
+        );
+        let advice = format!(
+            "Compare the schema and apply the statement by hand if it is still wanted. A restart would run it late and out of order, unless you skip it:{}",
+            self.command("skip", first, Some(&view.host))
+        );
+        Some(
+            Finding::new(Kind::SkippedEntry, if self.options.pool_size > 1 { Info } else { Warning }, evidence, advice)
+                .at(first, passed.len()),
+        )
     }
 
     fn expiring(&self, view: &HostView) -> Option<Finding> {
         let is_exposed = |entry: &&EntryState| entry.hosts.iter().all(|host| host.status() != Status::Active);
-        let head = view.waiting.iter().map(|&at| self.entry(at)).find(is_exposed).filter(|head| self.is_long_ago(head.submission.create_time))?;
+        let head = view
+            .waiting
+            .iter()
+            .map(|&at| self.entry(at))
+            .find(is_exposed)
+            .filter(|head| self.is_long_ago(head.submission.create_time))?;
         let time_left = self.options.retention.expire_time(head.submission.create_time) - self.reading.now;
-        let entries_left = self.options.retention.entries_left(head.name(), self.reading.entries.last()?.name()).unwrap_or(i64::MAX);
-        let when = match (time_left <= milliseconds(self.options.expiry_time), entries_left <= self.options.expiry_entries.into()) {
+        let entries_left =
+            self.options.retention.entries_left(head.name(), self.reading.entries.last()?.name()).unwrap_or(i64::MAX);
+        let when = match (
+            time_left <= milliseconds(self.options.expiry_time),
+            entries_left <= self.options.expiry_entries.into(),
+        ) {
             _ if time_left < 0 || entries_left < 0 => "at its next run".into(),
             (_, true) => format!("after {} more", entries(entries_left as usize + 1)),
             (true, false) => format!("in {}", duration(time_left)),
             (false, false) => return None,
         };
         let may_have_lost = view.waiting[0] == 0 && ddlq_protocol::entry_number(head.name()) != Some(0);
-        let loss = if may_have_lost { " It lacks the oldest surviving entry, so it may have lost some already." } else { "" };
-        let evidence = format!("ClickHouse's cleaner may delete {} {when}, and this host would never run it.{loss}", described(head));
-        let advice = format!("Pause DDL, or raise task_max_lifetime and max_tasks_in_queue on every server. Save the queue now:\n{} > ddl-queue.jsonl", self.ddlq("dump"));
+        let loss =
+            if may_have_lost { " It lacks the oldest surviving entry, so it may have lost some already." } else { "" };
+        let evidence = format!(
+            "ClickHouse's cleaner may delete {} {when}, and this host would never run it.{loss}",
+            described(head)
+        );
+        let advice = format!(
+            "Pause DDL, or raise task_max_lifetime and max_tasks_in_queue on every server. Save the queue now:\n{} > ddl-queue.jsonl",
+            self.ddlq("dump")
+        );
         Some(Finding::new(Kind::ExpiryRisk, Critical, evidence, advice).at(head, view.waiting.len()))
     }
 
     fn backlog(&self, moving: &[&HostView]) -> Option<Finding> {
-        let view = moving.iter().max_by_key(|view| view.waiting.len()).filter(|view| view.waiting.len() >= self.options.backlog_entries)?;
+        let view = moving
+            .iter()
+            .max_by_key(|view| view.waiting.len())
+            .filter(|view| view.waiting.len() >= self.options.backlog_entries)?;
         let is_recent = |time: i64| self.reading.now - time <= RATE_WINDOW_MS;
         let own = || self.reading.entries.iter().filter_map(|entry| Some((entry, entry.host(&view.host.id)?)));
         let queued = own().filter(|(entry, _)| is_recent(entry.submission.create_time)).count();
         let finished = own().filter(|(_, progress)| progress.mark().is_some_and(|mark| is_recent(mark.time))).count();
         let mut sources = HashMap::<_, usize>::new();
         for submission in view.waiting.iter().map(|&at| &self.entry(at).submission) {
-            *sources.entry((submission.kind.map_or("", |kind| kind.name()), submission.initiator.as_ref().map(Host::to_string))).or_default() += 1;
+            *sources
+                .entry((
+                    submission.kind.map_or("", |kind| kind.name()),
+                    submission.initiator.as_ref().map(Host::to_string),
+                ))
+                .or_default() += 1;
         }
         let ((kind, initiator), count) = sources.into_iter().max_by_key(|(source, count)| (*count, source.clone()))?;
         let head = self.entry(view.next()?);
         let is_draining = finished > queued;
-        let outlook = if is_draining { format!("it drains in about {}", duration(RATE_WINDOW_MS * view.waiting.len() as i64 / (finished - queued) as i64)) } else { "it is not draining".into() };
+        let outlook = if is_draining {
+            format!(
+                "it drains in about {}",
+                duration(RATE_WINDOW_MS * view.waiting.len() as i64 / (finished - queued) as i64)
+            )
+        } else {
+            "it is not draining".into()
+        };
         let evidence = format!(
             "It keeps moving, but {} wait. In the last 10 min {queued} came and {finished} finished, so {outlook}. {count} are {kind} statements from {}.",
             entries(view.waiting.len()),
             initiator.unwrap_or_else(|| "an unnamed server".into())
         );
-        let advice = format!("Slow the source. Do not submit again after a timeout, since the entry still runs. To follow it:\n{} --watch", self.ddlq("doctor"));
+        let advice = format!(
+            "Slow the source. Do not submit again after a timeout, since the entry still runs. To follow it:\n{} --watch",
+            self.ddlq("doctor")
+        );
         let severity = if is_draining || !self.is_long_ago(head.submission.create_time) { Info } else { Warning };
-        Some(Finding { host: Some(view.host.clone()), ..Finding::new(Kind::Backlog, severity, evidence, advice).at(head, view.waiting.len()) })
+        Some(Finding {
+            host: Some(view.host.clone()),
+            ..Finding::new(Kind::Backlog, severity, evidence, advice).at(head, view.waiting.len())
+        })
     }
 
     /// Hosts that never answer may have one cause in common, which then takes the place of their own findings.
@@ -232,31 +407,69 @@ impl Case<'_> {
         let reading = self.reading;
         let is_silent = |finding: &Finding| {
             matches!(finding.kind, Kind::HostNotSelf | Kind::WorkerStalled)
-                && reading.hosts.iter().any(|view| Some(&view.host) == finding.host.as_ref() && !view.has_ever_answered())
+                && reading
+                    .hosts
+                    .iter()
+                    .any(|view| Some(&view.host) == finding.host.as_ref() && !view.has_ever_answered())
         };
-        let silent: Vec<_> = findings.iter().filter(|finding| is_silent(finding)).filter_map(|finding| finding.host.clone()).collect();
+        let silent: Vec<_> =
+            findings.iter().filter(|finding| is_silent(finding)).filter_map(|finding| finding.host.clone()).collect();
         let is_readable = |pair: &&[std::sync::Arc<EntryState>]| pair[1].submission.czxid != 0;
-        let disorder = reading.entries.windows(2).filter(is_readable).find(|pair| pair[0].submission.czxid > pair[1].submission.czxid);
-        let outlived_the_queue = |view: &HostView| silent.contains(&view.host) && view.online == Some(true) && view.registered_at.is_some_and(|time| time + 60_000 < reading.root.ctime);
-        let elsewhere = reading.other_queues.iter().find(|(_, newest)| silent.iter().any(|host| newest.hosts().contains(host)));
+        let disorder = reading
+            .entries
+            .windows(2)
+            .filter(is_readable)
+            .find(|pair| pair[0].submission.czxid > pair[1].submission.czxid);
+        let outlived_the_queue = |view: &HostView| {
+            silent.contains(&view.host)
+                && view.online == Some(true)
+                && view.registered_at.is_some_and(|time| time + 60_000 < reading.root.ctime)
+        };
+        let elsewhere =
+            reading.other_queues.iter().find(|(_, newest)| silent.iter().any(|host| newest.hosts().contains(host)));
         let strangers = silent.iter().filter(|host| self.last_submission(host).is_none()).count();
-        let is_fixed_group = silent.len() > 1 && strangers == silent.len() && reading.hosts.iter().any(HostView::has_ever_answered);
+        let is_fixed_group =
+            silent.len() > 1 && strangers == silent.len() && reading.hosts.iter().any(HostView::has_ever_answered);
         let never = format!("{} never answer here", some_of(&silent));
         let (evidence, confidence) = match (elsewhere, disorder) {
-            (Some((path, newest)), _) => (format!("{never}, and another queue, {path}, got an entry for them {} ago.", self.since(newest.create_time)), Medium),
-            _ if reading.hosts.iter().any(outlived_the_queue) => {
-                (format!("The queue was created anew {} ago. {never}, though they are online: they remember their old position.", self.since(reading.root.ctime)), High)
-            }
-            (_, Some(pair)) => (format!("{} was created before {}, so the numbering has restarted.", pair[1].name(), pair[0].name()), Medium),
-            _ if is_fixed_group => (format!("{never} and never submit here, while others do. They may use another queue; one ensemble cannot tell that from host-not-self."), Low),
+            (Some((path, newest)), _) => (
+                format!(
+                    "{never}, and another queue, {path}, got an entry for them {} ago.",
+                    self.since(newest.create_time)
+                ),
+                Medium,
+            ),
+            _ if reading.hosts.iter().any(outlived_the_queue) => (
+                format!(
+                    "The queue was created anew {} ago. {never}, though they are online: they remember their old position.",
+                    self.since(reading.root.ctime)
+                ),
+                High,
+            ),
+            (_, Some(pair)) => (
+                format!("{} was created before {}, so the numbering has restarted.", pair[1].name(), pair[0].name()),
+                Medium,
+            ),
+            _ if is_fixed_group => (
+                format!(
+                    "{never} and never submit here, while others do. They may use another queue; one ensemble cannot tell that from host-not-self."
+                ),
+                Low,
+            ),
             _ => return,
         };
-        let waiting = findings.iter().filter(|finding| is_silent(finding)).map(|finding| finding.waiting).max().unwrap_or(0);
-        let entry = findings.iter().filter(|finding| is_silent(finding)).filter_map(|finding| finding.entry.clone()).min();
+        let waiting =
+            findings.iter().filter(|finding| is_silent(finding)).map(|finding| finding.waiting).max().unwrap_or(0);
+        let entry =
+            findings.iter().filter(|finding| is_silent(finding)).filter_map(|finding| finding.entry.clone()).min();
         // A guess does not take the place of what is known of each host.
         findings.retain(|finding| confidence == Low || !is_silent(finding));
         let advice = "Make <zookeeper> and <distributed_ddl><path> agree on every server, then restart those that do not answer. On each, run:\nclickhouse extract-from-config --config-file /etc/clickhouse-server/config.xml --key distributed_ddl.path".into();
         let severity = if silent.is_empty() || confidence == Low { Warning } else { Critical };
-        findings.push(Finding { entry, waiting, ..Finding::new(Kind::QueueSplitOrReset, severity, evidence, advice).with(confidence) });
+        findings.push(Finding {
+            entry,
+            waiting,
+            ..Finding::new(Kind::QueueSplitOrReset, severity, evidence, advice).with(confidence)
+        });
     }
 }

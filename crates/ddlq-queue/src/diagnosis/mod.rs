@@ -180,10 +180,19 @@ pub fn diagnose(reading: &Reading, earlier: Option<&Reading>, options: &Options)
     match earlier.map(|earlier| find(earlier).iter().map(key).collect::<HashSet<_>>()) {
         Some(before) => findings.retain(|finding| !finding.needs_second_look() || before.contains(&key(finding))),
         None => findings.iter_mut().filter(|finding| finding.needs_second_look()).for_each(|finding| {
-            finding.confidence = if finding.confidence == Confidence::High { Confidence::Medium } else { Confidence::Low };
+            finding.confidence =
+                if finding.confidence == Confidence::High { Confidence::Medium } else { Confidence::Low };
         }),
     }
-    findings.sort_by_key(|finding| (finding.severity, finding.kind, std::cmp::Reverse(finding.waiting), finding.entry.clone(), finding.host.clone()));
+    findings.sort_by_key(|finding| {
+        (
+            finding.severity,
+            finding.kind,
+            std::cmp::Reverse(finding.waiting),
+            finding.entry.clone(),
+            finding.host.clone(),
+        )
+    });
     findings
 }
 

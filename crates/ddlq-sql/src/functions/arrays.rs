@@ -32,7 +32,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     Function::new("arrayDistinct", 1..=1, SAME_TYPE, |call| {
         let mut seen = std::collections::HashSet::new();
-        Ok(Value::List(call.list(0)?.iter().filter(|item| **item != Value::Null && seen.insert(item.to_string())).cloned().collect()))
+        Ok(Value::List(
+            call.list(0)?
+                .iter()
+                .filter(|item| **item != Value::Null && seen.insert(item.to_string()))
+                .cloned()
+                .collect(),
+        ))
     }),
     Function::new("arraySum", 1..=1, Computed(sum_type), |call| {
         let add = |sum: Value, item: &Value| match (sum, item) {
@@ -48,7 +54,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
     // Keeps the items of an array or map whose flag is set.
     Function::new("\u{2063}keep", 2..=2, SAME_TYPE, |call| {
         fn flagged<T: Clone>(items: &[T], flags: &[Value]) -> Vec<T> {
-            items.iter().zip(flags).filter(|(_, flag)| **flag == Value::Bool(true)).map(|(item, _)| item.clone()).collect()
+            items
+                .iter()
+                .zip(flags)
+                .filter(|(_, flag)| **flag == Value::Bool(true))
+                .map(|(item, _)| item.clone())
+                .collect()
         }
         Ok(match call.values[0] {
             Value::Map(pairs) => Value::Map(flagged(pairs, call.list(1)?)),
@@ -72,8 +83,12 @@ fn is_equal(a: &Value, b: &Value) -> bool {
 
 fn element_type(arguments: &ReturnFieldArgs) -> Result<DataType, &'static str> {
     match arguments.arg_fields[0].data_type() {
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => Ok(item.data_type().clone()),
-        DataType::Map(entries, _) if let DataType::Struct(fields) = entries.data_type() => Ok(fields[1].data_type().clone()),
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            Ok(item.data_type().clone())
+        }
+        DataType::Map(entries, _) if let DataType::Struct(fields) = entries.data_type() => {
+            Ok(fields[1].data_type().clone())
+        }
         // A lambda's parameter has no type until the lambda is resolved.
         DataType::Null => Ok(DataType::Null),
         _ => Err("an array or a map"),
@@ -90,7 +105,9 @@ fn element<'a>(call: &Call<'a>) -> Outcome<'a> {
         Value::Map(pairs) => pairs.iter().find(|(key, _)| is_equal(key, call.values[1])).map(|(_, value)| value),
         _ => {
             let (items, index) = (call.list(0)?, call.int(1)?);
-            usize::try_from(if index > 0 { index - 1 } else { items.len() as i64 + index }).ok().and_then(|at| items.get(at))
+            usize::try_from(if index > 0 { index - 1 } else { items.len() as i64 + index })
+                .ok()
+                .and_then(|at| items.get(at))
         }
     };
     Ok(found.cloned().unwrap_or_else(|| Value::default_of(call.result_type)))

@@ -74,9 +74,10 @@ impl Unit {
         let date = |days: i64| NaiveDate::from_epoch_days(days.try_into().ok()?);
         let zone = time.timezone();
         Some(match self {
-            Self::Fixed(length) => {
-                Value::Time(DateTime::from_timestamp_micros(floor(self.index(time)).checked_mul(length)?)?.with_timezone(&zone), 0)
-            }
+            Self::Fixed(length) => Value::Time(
+                DateTime::from_timestamp_micros(floor(self.index(time)).checked_mul(length)?)?.with_timezone(&zone),
+                0,
+            ),
             Self::Hour => {
                 let hour = i64::from(time.hour());
                 let into_period = (hour - floor(hour)) * 3600 + i64::from(time.minute() * 60 + time.second());
@@ -88,7 +89,11 @@ impl Unit {
                 // ClickHouse counts runs of months from 1900, and runs of years from year 0.
                 let origin = if length == 12 { 0 } else { 1900 * 12 / length };
                 let month = (origin + floor(self.index(time) - origin)).checked_mul(length)?;
-                Value::Date(NaiveDate::from_ymd_opt((month / 12).try_into().ok()?, (month % 12 + 1).try_into().ok()?, 1)?)
+                Value::Date(NaiveDate::from_ymd_opt(
+                    (month / 12).try_into().ok()?,
+                    (month % 12 + 1).try_into().ok()?,
+                    1,
+                )?)
             }
         })
     }

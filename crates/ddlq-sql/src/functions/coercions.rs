@@ -49,7 +49,10 @@ impl ScalarUDFImpl for Coercion {
         let is_plain = matches!(types[0], DataType::Boolean | DataType::Null);
         match self.name {
             CONDITION if is_plain || types[0].is_numeric() => Ok(DataType::Boolean),
-            CONDITION => plan_err!("a value of type {} is not a condition; compare it with something", crate::type_name(&types[0])),
+            CONDITION => plan_err!(
+                "a value of type {} is not a condition; compare it with something",
+                crate::type_name(&types[0])
+            ),
             _ if is_plain || types[0].is_integer() => Ok(DataType::Int64),
             _ => Ok(types[0].clone()),
         }

@@ -1,8 +1,8 @@
 //! The functions that DataFusion lacks, or has with another meaning. Each works on one row's [`Value`]s.
 
 mod arrays;
-mod call;
 mod calendar;
+mod call;
 mod coercions;
 mod numbers;
 mod readable;
@@ -17,7 +17,9 @@ use chrono_tz::Tz;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
 use datafusion::common::{Result, ScalarValue, exec_datafusion_err, internal_err, plan_datafusion_err, resources_err};
 use datafusion::execution::{FunctionRegistry, SessionState};
-use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{
+    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
 
 use crate::Value;
 use call::{Call, Outcome};
@@ -63,7 +65,12 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    const fn new(names: &'static str, counts: RangeInclusive<usize>, returns: Returns, evaluate: for<'c> fn(&Call<'c>) -> Outcome<'c>) -> Self {
+    const fn new(
+        names: &'static str,
+        counts: RangeInclusive<usize>,
+        returns: Returns,
+        evaluate: for<'c> fn(&Call<'c>) -> Outcome<'c>,
+    ) -> Self {
         Self { names, counts, returns, nulls: Nulls::Propagate, zone_at: usize::MAX, evaluate }
     }
 
@@ -134,10 +141,14 @@ impl Hash for Udf {
 impl Udf {
     /// The zone of a time result: the one named, else that of the first argument, else the session's.
     fn result_zone(&self, arguments: &ReturnFieldArgs) -> Result<Arc<str>> {
-        match (arguments.arg_fields.get(self.function.zone_at), arguments.arg_fields.first().map(|field| field.data_type())) {
+        match (
+            arguments.arg_fields.get(self.function.zone_at),
+            arguments.arg_fields.first().map(|field| field.data_type()),
+        ) {
             (Some(_), _) => {
                 let name = literal_text(arguments, self.function.zone_at).filter(|name| name.parse::<Tz>().is_ok());
-                name.map(Arc::from).ok_or_else(|| plan_datafusion_err!("{}: name a time zone such as 'Europe/Berlin'", self.name()))
+                name.map(Arc::from)
+                    .ok_or_else(|| plan_datafusion_err!("{}: name a time zone such as 'Europe/Berlin'", self.name()))
             }
             (None, Some(DataType::Timestamp(_, Some(zone)))) => Ok(Arc::clone(zone)),
             _ => Ok(self.zone.name().into()),
@@ -168,7 +179,9 @@ impl ScalarUDFImpl for Udf {
             Returns::Time => DataType::Timestamp(TimeUnit::Second, None),
             Returns::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
             Returns::Texts => list_of(DataType::Utf8),
-            Returns::Computed(compute) => compute(&arguments).map_err(|expected| plan_datafusion_err!("{} takes {expected}", self.name()))?,
+            Returns::Computed(compute) => {
+                compute(&arguments).map_err(|expected| plan_datafusion_err!("{} takes {expected}", self.name()))?
+            }
         };
         let data_type = match data_type {
             DataType::Timestamp(unit, None) => DataType::Timestamp(unit, Some(self.result_zone(&arguments)?)),
@@ -192,7 +205,8 @@ impl ScalarUDFImpl for Udf {
                 continue;
             }
             let call = Call { values, function: self.function, zone: self.zone, result_type, patterns: &patterns };
-            let result = (self.function.evaluate)(&call).map_err(|problem| exec_datafusion_err!("{}: {problem}", self.name()))?;
+            let result = (self.function.evaluate)(&call)
+                .map_err(|problem| exec_datafusion_err!("{}: {problem}", self.name()))?;
             bytes += result.size();
             if bytes > MAX_BATCH_BYTES {
                 return resources_err!("{} returned too much", self.name());

@@ -57,7 +57,9 @@ fn not_a_number(text: &str) -> String {
 fn integer<'a, const BITS: u32, const SIGNED: bool>(call: &Call<'a>) -> Outcome<'a> {
     let value = match call.values[0] {
         Value::Int(value) => *value,
-        Value::Text(text) => text.parse().ok().filter(|value| SIGNED || *value >= 0).ok_or_else(|| not_a_number(text))?,
+        Value::Text(text) => {
+            text.parse().ok().filter(|value| SIGNED || *value >= 0).ok_or_else(|| not_a_number(text))?
+        }
         Value::Time(time, _) => time.timestamp().into(),
         Value::Date(day) => day.to_epoch_days().into(),
         _ => Some(call.float(0)?).filter(|value| value.is_finite()).ok_or("inf and nan are no integers")? as i128,
@@ -78,7 +80,9 @@ fn divide<'a>(call: &Call<'a>) -> Outcome<'a> {
     let quotient = match (call.values[0], call.values[1]) {
         (Value::Int(a), Value::Int(b)) => a.checked_div(*b),
         (Value::Time(time, _), Value::Int(b)) => i128::from(time.timestamp()).checked_div(*b),
-        _ => Some(call.float(0)? / call.float(1)?).filter(|quotient| quotient.is_finite()).map(|quotient| quotient as i128),
+        _ => Some(call.float(0)? / call.float(1)?)
+            .filter(|quotient| quotient.is_finite())
+            .map(|quotient| quotient as i128),
     };
     quotient.map(Value::Int).ok_or_else(|| "division by zero".into())
 }

@@ -7,7 +7,9 @@ use super::{Call, Function, Outcome};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("formatReadableTimeDelta", 1..=3, Text, time_delta),
-    Function::new("formatReadableSize", 1..=1, Text, |call| scaled(call, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"])),
+    Function::new("formatReadableSize", 1..=1, Text, |call| {
+        scaled(call, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"])
+    }),
     Function::new("formatReadableQuantity", 1..=1, Text, |call| {
         scaled(call, 1000.0, &["", " thousand", " million", " billion", " trillion", " quadrillion"])
     }),
@@ -28,7 +30,10 @@ fn time_delta<'a>(call: &Call<'a>) -> Outcome<'a> {
         [("year", 31_536_000), ("month", 2_635_200), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)];
     let unit = |at: usize, default: usize| match call.has(at).then(|| call.text(at)).transpose()? {
         None | Some("") => Ok(default),
-        Some(name) => UNITS.iter().position(|(unit, _)| name.strip_suffix('s') == Some(unit)).ok_or(format!("{name:?} is not a unit from seconds to years")),
+        Some(name) => UNITS
+            .iter()
+            .position(|(unit, _)| name.strip_suffix('s') == Some(unit))
+            .ok_or(format!("{name:?} is not a unit from seconds to years")),
     };
     let (seconds, largest, smallest) = (call.float(0)?, unit(1, 0)?, unit(2, 5)?);
     if !seconds.is_finite() {
@@ -72,8 +77,11 @@ fn normalize_query(sql: &str) -> String {
             continue;
         }
         at += 1;
-        let is_generated = token.text.len() >= 36 || token.text.contains(' ') || token.text.bytes().filter(u8::is_ascii_digit).count() > 2;
-        let is_call = token.kind == TokenKind::Word && tokens.get(at).is_some_and(|next| next.is("(") && next.start == token.end());
+        let is_generated = token.text.len() >= 36
+            || token.text.contains(' ')
+            || token.text.bytes().filter(u8::is_ascii_digit).count() > 2;
+        let is_call = token.kind == TokenKind::Word
+            && tokens.get(at).is_some_and(|next| next.is("(") && next.start == token.end());
         out.push_str(if token.is_name() && is_generated && !is_call { "`?`" } else { token.text });
     }
     out.push_str(if tokens.last().is_some_and(|last| last.end() < sql.len()) { " " } else { "" });

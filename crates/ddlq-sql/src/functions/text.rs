@@ -47,9 +47,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("replaceRegexpAll", 3..=3, Text, |call| replace_matches(call, usize::MAX)),
     Function::new("replaceRegexpOne", 3..=3, Text, |call| replace_matches(call, 1)),
     Function::new("match", 2..=2, Bool, |call| Ok(Value::Bool(call.regex(1)?.is_match(call.text(0)?)))),
-    Function::new("extract", 2..=2, Text, |call| Ok(call.regex(1)?.captures(call.text(0)?).map_or("".into(), first_group))),
-    Function::new("extractAll", 2..=2, Texts, |call| Ok(Value::List(call.regex(1)?.captures_iter(call.text(0)?).map(first_group).collect()))),
-    Function::new("extractGroups", 2..=2, Texts, |call| Ok(call.regex(1)?.captures(call.text(0)?).map_or(Value::List(Vec::new()), groups))),
+    Function::new("extract", 2..=2, Text, |call| {
+        Ok(call.regex(1)?.captures(call.text(0)?).map_or("".into(), first_group))
+    }),
+    Function::new("extractAll", 2..=2, Texts, |call| {
+        Ok(Value::List(call.regex(1)?.captures_iter(call.text(0)?).map(first_group).collect()))
+    }),
+    Function::new("extractGroups", 2..=2, Texts, |call| {
+        Ok(call.regex(1)?.captures(call.text(0)?).map_or(Value::List(Vec::new()), groups))
+    }),
     Function::new(
         "extractAllGroups extractAllGroupsVertical",
         2..=2,
@@ -66,9 +72,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
         let items = call.list(0)?.iter().filter(|item| **item != Value::Null).enumerate();
         joined(items.map(|(at, item)| if at == 0 { plain(item) } else { format!("{separator}{}", plain(item)) }))
     }),
-    Function::new("decodeURLComponent", 1..=1, Text, |call| Ok(Value::Text(percent_decode_str(call.text(0)?).decode_utf8_lossy()))),
+    Function::new("decodeURLComponent", 1..=1, Text, |call| {
+        Ok(Value::Text(percent_decode_str(call.text(0)?).decode_utf8_lossy()))
+    }),
     Function::new("encodeURLComponent", 1..=1, Text, |call| {
-        const ESCAPED: percent_encoding::AsciiSet = NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+        const ESCAPED: percent_encoding::AsciiSet =
+            NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
         Ok(utf8_percent_encode(call.text(0)?, &ESCAPED).to_string().into())
     }),
     Function::new("errorCodeToName", 1..=1, Text, |call| {
@@ -149,7 +158,8 @@ fn format<'a>(call: &Call<'a>) -> Outcome<'a> {
             rest = &rest[2..];
             continue;
         }
-        let (index, after) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).ok_or("a brace is not matched; double it")?;
+        let (index, after) =
+            rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).ok_or("a brace is not matched; double it")?;
         let index = if index.is_empty() { Some(next) } else { index.parse().ok() };
         parts.push(Err(index.and_then(|at: usize| call.values[1..].get(at)).ok_or("a placeholder has no argument")?));
         (rest, next) = (after, next + 1);

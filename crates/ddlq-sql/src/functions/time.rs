@@ -15,7 +15,10 @@ const SECOND: i64 = 1_000_000_000;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("toDateTime parseDateTimeBestEffort", 1..=2, Time, |call| Ok(Value::Time(call.time(0)?, 0))).zoned(),
-    Function::new("toDateTime64", 2..=3, Computed(precise_time), |call| Ok(Value::Time(call.time(0)?.trunc_subsecs(call.int(1)? as u16), 0))).zoned(),
+    Function::new("toDateTime64", 2..=3, Computed(precise_time), |call| {
+        Ok(Value::Time(call.time(0)?.trunc_subsecs(call.int(1)? as u16), 0))
+    })
+    .zoned(),
     Function::new("toDate", 1..=2, Date, |call| match call.values[0] {
         // A small number counts days, and a large one seconds.
         Value::Int(days @ 0..65_536) => Ok(NaiveDate::from_epoch_days(*days as i32).map_or(Value::Null, Value::Date)),
@@ -32,13 +35,17 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("toSecond second", 1..=2, Int, |call| part(call, |time| time.second().into())).zoned(),
     Function::new("toYYYYMM", 1..=2, Int, |call| part(call, |time| day_digits(time) / 100)).zoned(),
     Function::new("toYYYYMMDD", 1..=2, Int, |call| part(call, day_digits)).zoned(),
-    Function::new("formatDateTime", 2..=3, Text, |call| Ok(calendar::format(call.time(0)?, call.text(1)?)?.into())).zoned(),
+    Function::new("formatDateTime", 2..=3, Text, |call| Ok(calendar::format(call.time(0)?, call.text(1)?)?.into()))
+        .zoned(),
     Function::new("dateDiff date_diff timestampDiff", 3..=4, Int, |call| {
         let unit = Unit::parse(call.text(0)?)?;
         Ok(Value::Int((unit.index(call.time(2)?) - unit.index(call.time(1)?)).into()))
     })
     .zoned(),
-    Function::new("age", 3..=4, Int, |call| Ok(Value::Int(Unit::parse(call.text(0)?)?.whole_between(call.time(1)?, call.time(2)?).into()))).zoned(),
+    Function::new("age", 3..=4, Int, |call| {
+        Ok(Value::Int(Unit::parse(call.text(0)?)?.whole_between(call.time(1)?, call.time(2)?).into()))
+    })
+    .zoned(),
     // The rewrite splits the interval into a count and a unit.
     Function::new("toStartOfInterval", 3..=4, Computed(period_start), |call| {
         let count = Some(call.int(1)?).filter(|count| *count > 0).ok_or("the interval must be positive")?;

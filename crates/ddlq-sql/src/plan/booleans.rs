@@ -19,17 +19,21 @@ fn is_declared(expr: &Expr, node: &LogicalPlan) -> bool {
         Expr::Literal(..) | Expr::Cast(_) | Expr::TryCast(_) => true,
         Expr::Alias(alias) => is_declared(&alias.expr, node),
         Expr::Not(inner) => is_declared(inner, node),
-        Expr::Column(column) => node.inputs().iter().any(|input| {
-            input.schema().maybe_index_of_column(column).is_some_and(|at| is_declared_bool(input, at))
-        }),
+        Expr::Column(column) => node
+            .inputs()
+            .iter()
+            .any(|input| input.schema().maybe_index_of_column(column).is_some_and(|at| is_declared_bool(input, at))),
         Expr::BinaryExpr(both) if matches!(both.op, Operator::And | Operator::Or) => {
             is_declared(&both.left, node) || is_declared(&both.right, node)
         }
         Expr::Case(case) => case.when_then_expr.iter().any(|(_, then)| is_declared(then, node)),
         Expr::ScalarFunction(call) if [crate::functions::CONDITION, "coalesce"].contains(&call.name()) => {
-            let is_bool = |argument: &Expr| node.inputs().first().is_some_and(|input| {
-                datafusion::logical_expr::ExprSchemable::get_type(argument, input.schema()).is_ok_and(|found| found == datafusion::arrow::datatypes::DataType::Boolean)
-            });
+            let is_bool = |argument: &Expr| {
+                node.inputs().first().is_some_and(|input| {
+                    datafusion::logical_expr::ExprSchemable::get_type(argument, input.schema())
+                        .is_ok_and(|found| found == datafusion::arrow::datatypes::DataType::Boolean)
+                })
+            };
             call.args.iter().any(|argument| is_bool(argument) && is_declared(argument, node))
         }
         Expr::AggregateFunction(call) => call.params.args.iter().any(|argument| is_declared(argument, node)),

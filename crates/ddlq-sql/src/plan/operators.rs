@@ -48,7 +48,12 @@ impl Operators {
         functions::udf(function, self.zone).call(arguments.into())
     }
 
-    fn arithmetic(&self, (left, left_sort): (Expr, Sort), op: Operator, (right, right_sort): (Expr, Sort)) -> Option<Expr> {
+    fn arithmetic(
+        &self,
+        (left, left_sort): (Expr, Sort),
+        op: Operator,
+        (right, right_sort): (Expr, Sort),
+    ) -> Option<Expr> {
         use Sort::{Condition, Date, Interval, Number, Time};
         let is_step = matches!(op, Operator::Plus | Operator::Minus);
         let apply = |left, right| binary_expr(left, op, right);
@@ -60,11 +65,17 @@ impl Operators {
             (Time(true), Time(true)) | (Date, Date) if op == Operator::Minus => {
                 apply(self.call("toInt64", [left]), self.call("toInt64", [right]))
             }
-            (Time(_), Time(_)) if op == Operator::Minus => apply(self.call("toFloat64", [left]), self.call("toFloat64", [right])),
+            (Time(_), Time(_)) if op == Operator::Minus => {
+                apply(self.call("toFloat64", [left]), self.call("toFloat64", [right]))
+            }
             (Time(_), Number) if is_step => apply(left, self.call("toIntervalSecond", [right])),
             (Date, Number) if is_step => apply(left, self.call("toIntervalDay", [right])),
-            (Number, Time(_) | Date) if op == Operator::Plus => return self.arithmetic((right, right_sort), op, (left, left_sort)),
-            (Date, Interval) if is_step && is_shorter_than_a_day(&right) => apply(self.call("toDateTime", [left]), right),
+            (Number, Time(_) | Date) if op == Operator::Plus => {
+                return self.arithmetic((right, right_sort), op, (left, left_sort));
+            }
+            (Date, Interval) if is_step && is_shorter_than_a_day(&right) => {
+                apply(self.call("toDateTime", [left]), right)
+            }
             (Time(_), Number) => return self.arithmetic((self.call("toInt64", [left]), Number), op, (right, Number)),
             _ => return None,
         })
@@ -83,8 +94,12 @@ impl Operators {
 
 fn is_shorter_than_a_day(interval: &Expr) -> bool {
     match interval {
-        Expr::ScalarFunction(call) => ["Second", "Minute", "Hour", "second"].iter().any(|unit| call.name().ends_with(unit)),
-        Expr::Literal(datafusion::common::ScalarValue::IntervalMonthDayNano(Some(interval)), _) => interval.nanoseconds != 0,
+        Expr::ScalarFunction(call) => {
+            ["Second", "Minute", "Hour", "second"].iter().any(|unit| call.name().ends_with(unit))
+        }
+        Expr::Literal(datafusion::common::ScalarValue::IntervalMonthDayNano(Some(interval)), _) => {
+            interval.nanoseconds != 0
+        }
         _ => false,
     }
 }
@@ -109,7 +124,11 @@ impl ExprPlanner for Operators {
         Ok(self.arithmetic(left, op, right).map_or(PlannerResult::Original(raw), PlannerResult::Planned))
     }
 
-    fn plan_field_access(&self, raw: RawFieldAccessExpr, schema: &DFSchema) -> Result<PlannerResult<RawFieldAccessExpr>> {
+    fn plan_field_access(
+        &self,
+        raw: RawFieldAccessExpr,
+        schema: &DFSchema,
+    ) -> Result<PlannerResult<RawFieldAccessExpr>> {
         let key = match (&raw.field_access, raw.expr.get_type(schema)) {
             (GetFieldAccess::NamedStructField { name }, Ok(DataType::Map(..))) => lit(name.clone()),
             (GetFieldAccess::ListIndex { key }, Ok(DataType::Map(..) | DataType::List(_))) => (**key).clone(),

@@ -28,10 +28,13 @@ pub(crate) async fn resolve_path_subqueries(mut plan: LogicalPlan, state: &Sessi
         let replacement = match &test {
             Expr::InSubquery(_) if values.is_empty() => lit(false),
             Expr::InSubquery(test) => test.expr.clone().in_list(values, false),
-            _ if values.len() > 1 => return exec_err!("a subquery used as one value gave {} rows; use IN", values.len()),
+            _ if values.len() > 1 => {
+                return exec_err!("a subquery used as one value gave {} rows; use IN", values.len());
+            }
             _ => values.pop().unwrap_or(lit(ScalarValue::Utf8(None))),
         };
-        let substitute = |expr: Expr| Ok(if expr == test { Transformed::yes(replacement.clone()) } else { Transformed::no(expr) });
+        let substitute =
+            |expr: Expr| Ok(if expr == test { Transformed::yes(replacement.clone()) } else { Transformed::no(expr) });
         let in_filters = |node: LogicalPlan| match node {
             LogicalPlan::Filter(_) => node.map_expressions(|expr| expr.transform_down(substitute)),
             other => Ok(Transformed::no(other)),
@@ -43,7 +46,8 @@ pub(crate) async fn resolve_path_subqueries(mut plan: LogicalPlan, state: &Sessi
 
 /// A subquery that a condition on `path` depends on, and that holds no such subquery itself.
 fn innermost(plan: &LogicalPlan) -> Result<Option<(Expr, Arc<LogicalPlan>)>> {
-    let is_zookeeper = |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::TableScan(scan) if scan.table_name.table() == "zookeeper"));
+    let is_zookeeper =
+        |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::TableScan(scan) if scan.table_name.table() == "zookeeper"));
     let mut last = None;
     // Parents are visited first, so the last one found has none inside it.
     plan.apply_with_subqueries(|node| {

@@ -8,7 +8,9 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, Result, ScalarValue};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
-use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, Sort, SortExpr, lit, when};
+use datafusion::logical_expr::{
+    Aggregate, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, Sort, SortExpr, lit, when,
+};
 use datafusion::optimizer::AnalyzerRule;
 use ddlq_tables::enums::{Enum, rewrite_expressions};
 
@@ -49,7 +51,11 @@ fn order_by_number(keys: &mut [SortExpr], node: &LogicalPlan) {
 
 fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
     match &mut expr {
-        Expr::WindowFunction(window) if window.params.window_frame.units == datafusion::logical_expr::WindowFrameUnits::Rows || window.fun.name().ends_with("rank") || window.fun.name() == "row_number" => {
+        Expr::WindowFunction(window)
+            if window.params.window_frame.units == datafusion::logical_expr::WindowFrameUnits::Rows
+                || window.fun.name().ends_with("rank")
+                || window.fun.name() == "row_number" =>
+        {
             order_by_number(&mut window.params.order_by, node);
         }
         Expr::AggregateFunction(call) => {
@@ -71,7 +77,8 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
         Expr::InSubquery(test) if test.negated => {
             let subquery = &mut test.subquery.subquery;
             let first = Expr::Column(subquery.schema().qualified_field(0).into());
-            *subquery = Arc::new(LogicalPlanBuilder::new_from_arc(Arc::clone(subquery)).filter(first.is_not_null())?.build()?);
+            *subquery =
+                Arc::new(LogicalPlanBuilder::new_from_arc(Arc::clone(subquery)).filter(first.is_not_null())?.build()?);
         }
         _ => {}
     }
@@ -81,8 +88,12 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
 /// DataFusion drops a sort under an aggregate unless it has a limit, but `groupArray` and `any` show the order.
 fn keep_input_order(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {
-        LogicalPlan::Sort(sort) => Ok(Transformed::yes(LogicalPlan::Sort(Sort { fetch: sort.fetch.or(Some(u32::MAX as usize)), ..sort }))),
-        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Projection(_) | LogicalPlan::Filter(_) => plan.map_children(keep_input_order),
+        LogicalPlan::Sort(sort) => {
+            Ok(Transformed::yes(LogicalPlan::Sort(Sort { fetch: sort.fetch.or(Some(u32::MAX as usize)), ..sort })))
+        }
+        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Projection(_) | LogicalPlan::Filter(_) => {
+            plan.map_children(keep_input_order)
+        }
         _ => Ok(Transformed::no(plan)),
     }
 }
@@ -96,7 +107,8 @@ fn add_defaults(mut aggregate: Aggregate) -> Result<LogicalPlan> {
         let Expr::AggregateFunction(call) = expr.clone().unalias_nested().data else { continue };
         let data_type = output.get_type(&aggregate.schema)?;
         let keys = call.params.order_by.iter().map(|key| &key.expr);
-        let is_nullable = call.params.args.iter().chain(keys).any(|argument| may_be_null(argument, aggregate.input.schema()));
+        let is_nullable =
+            call.params.args.iter().chain(keys).any(|argument| may_be_null(argument, aggregate.input.schema()));
         let default = match call.func.name() {
             _ if !aggregate.group_expr.is_empty() && call.params.filter.is_none() => continue,
             "array_agg" => Value::List(Vec::new()),
@@ -107,7 +119,8 @@ fn add_defaults(mut aggregate: Aggregate) -> Result<LogicalPlan> {
         };
         let default = ScalarValue::try_from_array(&Value::to_array(vec![default], &data_type)?, 0)?;
         let (qualifier, name) = output.qualified_name();
-        *output = when(output.clone().is_null(), lit(default)).otherwise(output.clone())?.alias_qualified(qualifier, name);
+        *output =
+            when(output.clone().is_null(), lit(default)).otherwise(output.clone())?.alias_qualified(qualifier, name);
         has_defaults = true;
     }
     let plan = LogicalPlan::Aggregate(aggregate);
@@ -116,7 +129,8 @@ fn add_defaults(mut aggregate: Aggregate) -> Result<LogicalPlan> {
 
 /// Whether ClickHouse would call the type nullable. DataFusion calls nearly every function's result so.
 fn may_be_null(expr: &Expr, schema: &DFSchema) -> bool {
-    let any_part = || expr.apply_children(|part| Ok(stop_if(may_be_null(part, schema)))).is_ok_and(|end| end == stop_if(true));
+    let any_part =
+        || expr.apply_children(|part| Ok(stop_if(may_be_null(part, schema)))).is_ok_and(|end| end == stop_if(true));
     match expr {
         // Ours are nullable only for znodes that may not be read.
         Expr::Column(Column { relation: Some(table), .. }) if table.table() == "zookeeper" => false,
@@ -126,7 +140,8 @@ fn may_be_null(expr: &Expr, schema: &DFSchema) -> bool {
         Expr::TryCast(_) | Expr::ScalarSubquery(_) => true,
         Expr::Case(case) if case.expr.is_some() => any_part(),
         Expr::Case(case) => {
-            case.else_expr.as_ref().is_none_or(|other| may_be_null(other, schema)) || case.when_then_expr.iter().any(|(_, then)| may_be_null(then, schema))
+            case.else_expr.as_ref().is_none_or(|other| may_be_null(other, schema))
+                || case.when_then_expr.iter().any(|(_, then)| may_be_null(then, schema))
         }
         Expr::ScalarFunction(call) => match (call.name(), functions::null_behaviour(call.name())) {
             ("coalesce", _) => call.args.iter().all(|argument| may_be_null(argument, schema)),

@@ -22,7 +22,11 @@ pub(super) const AGGREGATES: &[(&str, usize, &str)] = &[
     ("argMin", 2, "first_value($1 ORDER BY $2) FILTER (WHERE $1 IS NOT NULL AND $2 IS NOT NULL)"),
     ("argMax", 2, "first_value($1 ORDER BY $2 DESC) FILTER (WHERE $1 IS NOT NULL AND $2 IS NOT NULL)"),
     ("uniq uniqExact uniqCombined countDistinct", 1, "count(DISTINCT $1)"),
-    ("uniq uniqExact uniqCombined countDistinct", 2, "count(DISTINCT struct($1, $2)) FILTER (WHERE $1 IS NOT NULL AND $2 IS NOT NULL)"),
+    (
+        "uniq uniqExact uniqCombined countDistinct",
+        2,
+        "count(DISTINCT struct($1, $2)) FILTER (WHERE $1 IS NOT NULL AND $2 IS NOT NULL)",
+    ),
     ("groupArray", 1, "array_agg($1) FILTER (WHERE $1 IS NOT NULL)"),
     ("groupUniqArray", 1, "array_agg(DISTINCT $1) FILTER (WHERE $1 IS NOT NULL)"),
     ("quantile median", 1, "percentile_cont(CAST($1 AS DOUBLE), $3)"),
@@ -64,7 +68,9 @@ impl Rewriter<'_> {
         let level = match &arguments(&function.parameters)[..] {
             [] => build::number(0.5),
             [level] if template.contains("$3") => (*level).clone(),
-            _ => return Err(Error::unsupported(&format!("{name} with these parameters"), "call it with arguments only")),
+            _ => {
+                return Err(Error::unsupported(&format!("{name} with these parameters"), "call it with arguments only"));
+            }
         };
         values.resize(2, build::number(0));
         values.push(level);

@@ -39,16 +39,32 @@ struct Expander<'r, 'a> {
 
 impl Rewriter<'_> {
     /// Replaces the aliases in `node`, which is the definition of `own_alias` if that is given.
-    pub(super) fn expand(&mut self, node: &mut impl VisitMut, aliases: &Aliases, place: Place, own_alias: Option<&str>) -> Result<()> {
+    pub(super) fn expand(
+        &mut self,
+        node: &mut impl VisitMut,
+        aliases: &Aliases,
+        place: Place,
+        own_alias: Option<&str>,
+    ) -> Result<()> {
         let shadowed = own_alias.map(String::from).into_iter().collect();
         let aggregates_barred = usize::from(place == Place::BeforeGrouping);
-        finish(node.visit(&mut Expander { rewriter: self, aliases, shadowed, aggregates_barred, subqueries: 0, depth: 0 }))
+        finish(node.visit(&mut Expander {
+            rewriter: self,
+            aliases,
+            shadowed,
+            aggregates_barred,
+            subqueries: 0,
+            depth: 0,
+        }))
     }
 
     fn has_aggregate(&self, expr: &Expr) -> bool {
-        let found = |part: &Expr| if self.is_aggregate(part) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let found =
+            |part: &Expr| if self.is_aggregate(part) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         // A scalar subquery's aggregates are its own.
-        let has_subquery = |part: &Expr| if matches!(part, Expr::Subquery(_)) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let has_subquery = |part: &Expr| {
+            if matches!(part, Expr::Subquery(_)) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
         visit_expressions(expr, found).is_break() && visit_expressions(expr, has_subquery).is_continue()
     }
 }
@@ -63,12 +79,20 @@ impl Expander<'_, '_> {
             },
             _ => return Ok(()),
         };
-        if let Some(meant) = self.rewriter.around.spellings.get(&ident.value).filter(|_| !self.aliases.definitions.contains_key(&ident.value)) {
+        if let Some(meant) = self
+            .rewriter
+            .around
+            .spellings
+            .get(&ident.value)
+            .filter(|_| !self.aliases.definitions.contains_key(&ident.value))
+        {
             ident.value = meant.clone();
         }
         let name = ident.value.clone();
         let definition = self.aliases.definitions.get(&name).filter(|definition| {
-            qualifier.is_empty() && !self.shadowed.contains(&name) && !(self.aggregates_barred > 0 && self.rewriter.has_aggregate(definition))
+            qualifier.is_empty()
+                && !self.shadowed.contains(&name)
+                && !(self.aggregates_barred > 0 && self.rewriter.has_aggregate(definition))
         });
         let Some(definition) = definition else {
             if let Some(column) = self.aliases.old_columns.get(&(qualifier, name)) {
@@ -77,7 +101,9 @@ impl Expander<'_, '_> {
             return Ok(());
         };
         if self.shadowed.len() >= MAX_ALIAS_CHAIN {
-            return Err(Error::Limit(format!("aliases build on each other past the limit of {MAX_ALIAS_CHAIN} steps; use a subquery")));
+            return Err(Error::Limit(format!(
+                "aliases build on each other past the limit of {MAX_ALIAS_CHAIN} steps; use a subquery"
+            )));
         }
         self.rewriter.charge(definition)?;
         *expr = Expr::clone(definition);
@@ -108,7 +134,9 @@ impl VisitorMut for Expander<'_, '_> {
             self.shadowed.extend(lambda.params.iter().map(|parameter| parameter.name.value.clone()));
         }
         if self.depth > MAX_EXPANDED_DEPTH {
-            let message = format!("an expression is deeper than the limit of {MAX_EXPANDED_DEPTH} once its aliases are expanded; use a subquery");
+            let message = format!(
+                "an expression is deeper than the limit of {MAX_EXPANDED_DEPTH} once its aliases are expanded; use a subquery"
+            );
             return ControlFlow::Break(Error::Limit(message));
         }
         ControlFlow::Continue(())

@@ -50,16 +50,30 @@ pub(super) fn function_name(function: &Function) -> &str {
 /// The expressions among a call's arguments.
 pub(super) fn arguments(arguments: &FunctionArguments) -> Vec<&Expr> {
     let FunctionArguments::List(list) = arguments else { return Vec::new() };
-    let expression = |argument| if let &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref expr)) = argument { Some(expr) } else { None };
+    let expression = |argument| {
+        if let &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref expr)) = argument { Some(expr) } else { None }
+    };
     list.args.iter().filter_map(expression).collect()
 }
 
 pub(super) fn as_string(expr: &Expr) -> Option<&str> {
-    if let Expr::Value(value) = expr && let ast::Value::SingleQuotedString(text) = &value.value { Some(text) } else { None }
+    if let Expr::Value(value) = expr
+        && let ast::Value::SingleQuotedString(text) = &value.value
+    {
+        Some(text)
+    } else {
+        None
+    }
 }
 
 pub(super) fn as_integer(expr: &Expr) -> Option<usize> {
-    if let Expr::Value(value) = expr && let ast::Value::Number(digits, _) = &value.value { digits.parse().ok() } else { None }
+    if let Expr::Value(value) = expr
+        && let ast::Value::Number(digits, _) = &value.value
+    {
+        digits.parse().ok()
+    } else {
+        None
+    }
 }
 
 /// The index of a `$1`-style placeholder, from 0.
@@ -106,7 +120,9 @@ fn value_literal(value: &Value) -> Result<Expr> {
         Value::Text(text) => string(&**text),
         Value::Date(day) => fill("CAST($1 AS DATE)", &[string(day.to_string())])?,
         Value::Time(time, _) => fill("CAST($1 AS TIMESTAMP)", &[string(time.to_rfc3339())])?,
-        Value::List(items) => Expr::Array(ast::Array { elem: items.iter().map(value_literal).collect::<Result<_>>()?, named: false }),
+        Value::List(items) => {
+            Expr::Array(ast::Array { elem: items.iter().map(value_literal).collect::<Result<_>>()?, named: false })
+        }
         _ => return Err(Error::unsupported("a parameter of this type", "bind a number, string or time")),
     })
 }

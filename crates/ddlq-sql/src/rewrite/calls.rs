@@ -36,7 +36,11 @@ fn stock_names(state: &SessionState) -> impl Iterator<Item = &String> {
 
 pub(crate) fn function_names(state: &SessionState) -> Vec<String> {
     let aggregates = aggregates::AGGREGATES.iter().flat_map(|(names, ..)| names.split(' '));
-    let scalars = TEMPLATES.iter().map(|(names, _)| *names).chain([SPECIAL]).chain(functions::all().map(|function| function.names));
+    let scalars = TEMPLATES
+        .iter()
+        .map(|(names, _)| *names)
+        .chain([SPECIAL])
+        .chain(functions::all().map(|function| function.names));
     let mut names: Vec<_> = aggregates.flat_map(|name| [name.to_owned(), format!("{name}If")]).collect();
     names.extend(scalars.flat_map(|names| names.split(' ')).map(String::from).chain(stock_names(state).cloned()));
     names.retain(|name| !name.starts_with(HIDDEN_MARK));
@@ -73,8 +77,12 @@ impl Rewriter<'_> {
             None if lower == "unnest" => function.name = ObjectName::from(vec![Ident::new(lower)]),
             None => {
                 let known = function_names(self.around.state);
-                let hint = closest(&name, &known).map_or("docs/sql.md lists the known ones".into(), |meant| format!("did you mean {meant}?"));
-                return Err(Error::query(format!("unknown function {}; {hint}", function.name.to_string().replace('"', ""))));
+                let hint = closest(&name, &known)
+                    .map_or("docs/sql.md lists the known ones".into(), |meant| format!("did you mean {meant}?"));
+                return Err(Error::query(format!(
+                    "unknown function {}; {hint}",
+                    function.name.to_string().replace('"', "")
+                )));
             }
         }
         Ok(None)
@@ -86,17 +94,20 @@ impl Rewriter<'_> {
             return self.special_call(name, values).map(Some);
         }
         let count_of = |template: &str| (1..=3).rfind(|number| template.contains(&format!("${number}"))).unwrap_or(0);
-        let templates: Vec<_> = TEMPLATES.iter().filter(|(names, _)| is_among(name, names)).map(|(_, template)| *template).collect();
+        let templates: Vec<_> =
+            TEMPLATES.iter().filter(|(names, _)| is_among(name, names)).map(|(_, template)| *template).collect();
         if !templates.is_empty() {
             let template = templates.iter().find(|template| count_of(template) == values.len());
-            let template = template.ok_or_else(|| wrong_count(name, templates.iter().map(|template| count_of(template))))?;
+            let template =
+                template.ok_or_else(|| wrong_count(name, templates.iter().map(|template| count_of(template))))?;
             return self.fill(template, &values).map(Some);
         }
         let Some(function) = functions::lookup(name) else { return Ok(None) };
         match (function.name(), &values[..]) {
             ("dateDiff" | "age", [Expr::Identifier(unit), ..]) => values[0] = string(&unit.value),
             ("toStartOfInterval", [_, interval, ..]) => {
-                let parts = interval_parts(interval).ok_or_else(|| Error::query("toStartOfInterval takes an interval such as INTERVAL 5 MINUTE"))?;
+                let parts = interval_parts(interval)
+                    .ok_or_else(|| Error::query("toStartOfInterval takes an interval such as INTERVAL 5 MINUTE"))?;
                 values.splice(1..2, parts);
             }
             _ => {}
@@ -114,7 +125,9 @@ impl Rewriter<'_> {
         Ok(match (&*lower, &values[..]) {
             ("now" | "current_timestamp", [] | [_]) => call("toDateTime", [now()].into_iter().chain(values)),
             ("now64", []) => return self.special_call(name, vec![number(3)]),
-            ("now64", [_] | [_, _]) => call("toDateTime64", [number(format!("{:.3}", around.now as f64 / 1e3))].into_iter().chain(values)),
+            ("now64", [_] | [_, _]) => {
+                call("toDateTime64", [number(format!("{:.3}", around.now as f64 / 1e3))].into_iter().chain(values))
+            }
             ("today" | "current_date", []) => build::fill("\"toDate\"(\"toDateTime\"($1))", &[now()])?,
             ("yesterday", []) => build::fill("\"toDate\"(\"toDateTime\"($1)) - 1", &[now()])?,
             ("hostname" | "fqdn", []) => string(&around.options.host_name),
@@ -129,15 +142,18 @@ impl Rewriter<'_> {
             ("and" | "or", [_, _, ..]) if values.len() <= 64 => {
                 values.iter_mut().for_each(as_condition);
                 let op = if lower == "and" { BinaryOperator::And } else { BinaryOperator::Or };
-                let join = |left, right| Expr::BinaryOp { left: Box::new(left), op: op.clone(), right: Box::new(right) };
+                let join =
+                    |left, right| Expr::BinaryOp { left: Box::new(left), op: op.clone(), right: Box::new(right) };
                 values.into_iter().reduce(join).unwrap_or_else(|| number(1))
             }
-            ("cast", [value, target]) if let Some(target) = as_string(target) => {
-                self.cast(value, target)?.ok_or_else(|| Error::unsupported(&format!("a cast to {target}"), "use a to… function"))?
-            }
+            ("cast", [value, target]) if let Some(target) = as_string(target) => self
+                .cast(value, target)?
+                .ok_or_else(|| Error::unsupported(&format!("a cast to {target}"), "use a to… function"))?,
             ("array", _) => Expr::Array(ast::Array { elem: values, named: false }),
             ("tuple", _) => return Err(Error::unsupported("a tuple", "use separate columns")),
-            (_, [Expr::Lambda(lambda), inputs @ ..]) if !inputs.is_empty() => self.lambda_call(&lower, lambda, inputs)?,
+            (_, [Expr::Lambda(lambda), inputs @ ..]) if !inputs.is_empty() => {
+                self.lambda_call(&lower, lambda, inputs)?
+            }
             _ => return Err(Error::query(format!("function {name} does not take these arguments"))),
         })
     }
@@ -145,7 +161,9 @@ impl Rewriter<'_> {
     /// DataFusion's lambdas take one array. Several, or a map's keys and values, are walked together by position.
     fn lambda_call(&mut self, name: &str, lambda: &LambdaFunction, inputs: &[Expr]) -> Result<Expr> {
         let arrays = match inputs {
-            [map] if name.starts_with("map") => vec![self.fill("map_keys($1)", inputs)?, build::fill("map_values($1)", std::slice::from_ref(map))?],
+            [map] if name.starts_with("map") => {
+                vec![self.fill("map_keys($1)", inputs)?, build::fill("map_values($1)", std::slice::from_ref(map))?]
+            }
             _ => inputs.to_vec(),
         };
         if arrays.len() != lambda.params.len() {
@@ -173,7 +191,10 @@ impl Rewriter<'_> {
             }
         };
         let params = ast::OneOrManyWithParens::One(ast::LambdaFunctionParameter { name: parameter, data_type: None });
-        let results = call("array_transform", [source, Expr::Lambda(LambdaFunction { params, body: Box::new(body), syntax: lambda.syntax })]);
+        let results = call(
+            "array_transform",
+            [source, Expr::Lambda(LambdaFunction { params, body: Box::new(body), syntax: lambda.syntax })],
+        );
         let template = match name {
             "arraymap" => "$1",
             "arrayfilter" | "mapfilter" => "\"\u{2063}keep\"($2, $1)",
@@ -190,9 +211,10 @@ impl Rewriter<'_> {
 /// The count and unit of `INTERVAL 5 MINUTE` or `INTERVAL '5 minutes'`.
 fn interval_parts(interval: &Expr) -> Option<[Expr; 2]> {
     match interval {
-        Expr::Function(function) => {
-            Some([(*arguments(&function.args).first()?).clone(), string(function_name(function).strip_prefix("toInterval")?)])
-        }
+        Expr::Function(function) => Some([
+            (*arguments(&function.args).first()?).clone(),
+            string(function_name(function).strip_prefix("toInterval")?),
+        ]),
         Expr::Interval(interval) => {
             let (count, unit) = as_string(&interval.value)?.trim().split_once(' ')?;
             Some([number(count.parse::<u32>().ok()?), string(unit.trim())])

@@ -1,6 +1,8 @@
 //! The names that ClickHouse gives to result columns without an alias.
 
-use datafusion::sql::sqlparser::ast::{AccessExpr, BinaryOperator, DuplicateTreatment, Expr, FunctionArguments, Subscript, UnaryOperator};
+use datafusion::sql::sqlparser::ast::{
+    AccessExpr, BinaryOperator, DuplicateTreatment, Expr, FunctionArguments, Subscript, UnaryOperator,
+};
 use ddlq_protocol::escape::quote_string;
 
 use super::build::{arguments, as_string, function_name};
@@ -14,22 +16,35 @@ pub(super) fn of(expr: &Expr) -> String {
         Expr::Array(array) => format!("[{}]", list(&array.elem)),
         Expr::Function(function) if function.over.is_none() && function.filter.is_none() => {
             let FunctionArguments::List(given) = &function.args else { return expr.to_string() };
-            let distinct = if given.duplicate_treatment == Some(DuplicateTreatment::Distinct) { "Distinct" } else { "" };
+            let distinct =
+                if given.duplicate_treatment == Some(DuplicateTreatment::Distinct) { "Distinct" } else { "" };
             let parameters = Some(list(arguments(&function.parameters))).filter(|text| !text.is_empty());
             let parameters = parameters.map(|text| format!("({text})")).unwrap_or_default();
             call(&format!("{}{distinct}{parameters}", function_name(function)), arguments(&function.args))
         }
         Expr::BinaryOp { op, .. } if let Some(name) = operator(op) => call(name, operands(expr, op)),
         Expr::UnaryOp { op: UnaryOperator::Not, expr } => call("not", [&**expr]),
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !matches!(**expr, Expr::Value(_)) => call("negate", [&**expr]),
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !matches!(**expr, Expr::Value(_)) => {
+            call("negate", [&**expr])
+        }
         Expr::IsNull(expr) => call("isNull", [&**expr]),
         Expr::IsNotNull(expr) => call("isNotNull", [&**expr]),
-        Expr::Like { negated, expr, pattern, .. } => call(if *negated { "notLike" } else { "like" }, [&**expr, pattern]),
-        Expr::InList { expr, list: items, negated } => format!("{}({}, ({}))", if *negated { "notIn" } else { "in" }, of(expr), list(items)),
-        Expr::Cast { expr, data_type, .. } => {
-            format!("CAST({}, {})", of(expr), quote_string(&data_type.to_string().replace("STRING", "String").replace("INT", "Int")))
+        Expr::Like { negated, expr, pattern, .. } => {
+            call(if *negated { "notLike" } else { "like" }, [&**expr, pattern])
         }
-        Expr::CompoundFieldAccess { root, access_chain } if let [AccessExpr::Subscript(Subscript::Index { index })] = &access_chain[..] => {
+        Expr::InList { expr, list: items, negated } => {
+            format!("{}({}, ({}))", if *negated { "notIn" } else { "in" }, of(expr), list(items))
+        }
+        Expr::Cast { expr, data_type, .. } => {
+            format!(
+                "CAST({}, {})",
+                of(expr),
+                quote_string(&data_type.to_string().replace("STRING", "String").replace("INT", "Int"))
+            )
+        }
+        Expr::CompoundFieldAccess { root, access_chain }
+            if let [AccessExpr::Subscript(Subscript::Index { index })] = &access_chain[..] =>
+        {
             call("arrayElement", [&**root, index])
         }
         _ => expr.to_string().replace('"', ""),

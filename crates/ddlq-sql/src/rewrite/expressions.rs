@@ -68,7 +68,8 @@ impl Rewriter<'_> {
         {
             name = inner.strip_suffix(')').unwrap_or(inner).to_owned();
         }
-        let (base, parameters) = name.split_once('(').map_or((&*name, ""), |(base, rest)| (base, rest.trim_end_matches(')')));
+        let (base, parameters) =
+            name.split_once('(').map_or((&*name, ""), |(base, rest)| (base, rest.trim_end_matches(')')));
         let function = format!("to{}", base.to_lowercase());
         let is_ours = ["touint", "tofloat3", "tofloat6", "todatetime"].iter().any(|start| function.starts_with(start))
             || ["tostring", "todate", "toint8", "toint16", "toint32", "toint64"].contains(&&*function);
@@ -76,13 +77,15 @@ impl Rewriter<'_> {
             return Ok(None);
         }
         let parameters = parameters.split(',').map(str::trim).filter(|parameter| !parameter.is_empty());
-        let parameters = parameters.map(|text| text.parse::<u8>().map_or_else(|_| build::string(text.trim_matches('\'')), build::number));
+        let parameters = parameters
+            .map(|text| text.parse::<u8>().map_or_else(|_| build::string(text.trim_matches('\'')), build::number));
         self.scalar_call(&function, [value.clone()].into_iter().chain(parameters).collect())
     }
 
     fn parameter(&self, at: usize) -> Result<Option<Expr>> {
         let Some(parameters) = self.around.parameters else { return Ok(None) };
-        let missing = || Error::query(format!("parameter {} has no value; bind one, or write the value in its place", at + 1));
+        let missing =
+            || Error::query(format!("parameter {} has no value; bind one, or write the value in its place", at + 1));
         build::literal(parameters.get(at).ok_or_else(missing)?).map(Some)
     }
 }
@@ -96,7 +99,9 @@ impl Lowering<'_, '_> {
             Expr::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, .. } => {
                 self.rewriter.cast(expr, &data_type.to_string())?
             }
-            Expr::BinaryOp { left, op: BinaryOperator::MyIntegerDivide, right } => Some(call("intDiv", [take(left), take(right)])),
+            Expr::BinaryOp { left, op: BinaryOperator::MyIntegerDivide, right } => {
+                Some(call("intDiv", [take(left), take(right)]))
+            }
             Expr::BinaryOp { left, op: BinaryOperator::And | BinaryOperator::Or, right } => {
                 as_condition(left);
                 as_condition(right);
@@ -107,7 +112,9 @@ impl Lowering<'_, '_> {
                 None
             }
             // Through the operator, which widens unsigned numbers.
-            Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !matches!(**expr, Expr::Value(_) | Expr::Interval(_)) => {
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr }
+                if !matches!(**expr, Expr::Value(_) | Expr::Interval(_)) =>
+            {
                 Some(build::fill(&format!("-\"{}\"($1)", crate::functions::NUMBER), &[take(expr)])?)
             }
             Expr::Case { operand: None, conditions, .. } => {
@@ -130,7 +137,9 @@ impl Lowering<'_, '_> {
                 }
                 None
             }
-            Expr::Tuple(_) if self.tuple_tests == 0 => return Err(Error::unsupported("a tuple", "use separate columns")),
+            Expr::Tuple(_) if self.tuple_tests == 0 => {
+                return Err(Error::unsupported("a tuple", "use separate columns"));
+            }
             _ => None,
         };
         if let Some(replacement) = replacement {

@@ -28,10 +28,14 @@ impl Rewriter<'_> {
                 self.table(&mut join.relation, aliases, scope)?;
                 self.expand(&mut join.join_operator, aliases, Place::BeforeGrouping, None)?;
                 self.lower(&mut join.join_operator, scope)?;
-                if let JoinOperator::Join(JoinConstraint::On(on)) | JoinOperator::Inner(JoinConstraint::On(on)) = &mut join.join_operator {
+                if let JoinOperator::Join(JoinConstraint::On(on)) | JoinOperator::Inner(JoinConstraint::On(on)) =
+                    &mut join.join_operator
+                {
                     super::expressions::as_condition(on);
                 }
-                if matches!(join.join_operator, Left(_) | LeftOuter(_) | Right(_) | RightOuter(_) | FullOuter(_)) && !self.settings.expects_null_from_joins {
+                if matches!(join.join_operator, Left(_) | LeftOuter(_) | Right(_) | RightOuter(_) | FullOuter(_))
+                    && !self.settings.expects_null_from_joins
+                {
                     self.notice("an outer join fills unmatched rows with NULL here, and with '' or 0 in ClickHouse; SETTINGS join_use_nulls = 1 settles it");
                 }
             }
@@ -54,13 +58,18 @@ impl Rewriter<'_> {
             TableFactor::Table { name, args: Some(arguments), .. } => {
                 let function = last_part(name).to_ascii_lowercase();
                 if !self.around.state.table_functions().contains_key(&function) {
-                    return Err(Error::unsupported(&format!("table function {}", last_part(name)), "select from the tables that SHOW TABLES lists"));
+                    return Err(Error::unsupported(
+                        &format!("table function {}", last_part(name)),
+                        "select from the tables that SHOW TABLES lists",
+                    ));
                 }
                 *name = ObjectName::from(vec![Ident::new(function)]);
                 self.lower(arguments, scope)
             }
             TableFactor::Derived { subquery, .. } => self.query(subquery, scope, false),
-            TableFactor::NestedJoin { table_with_joins, .. } => self.tables(std::slice::from_mut(table_with_joins), aliases, scope),
+            TableFactor::NestedJoin { table_with_joins, .. } => {
+                self.tables(std::slice::from_mut(table_with_joins), aliases, scope)
+            }
             other => self.lower(other, scope),
         }
     }
@@ -111,12 +120,18 @@ fn cluster_table(table: &TableFactor) -> Option<Result<ObjectName>> {
     let parts = |argument: &FunctionArg| match argument {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::CompoundIdentifier(parts))) => Some(parts.clone()),
         FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Identifier(part))) => Some(vec![part.clone()]),
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(text)) => Some(as_string(text)?.split('.').map(build::name).collect()),
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(text)) => {
+            Some(as_string(text)?.split('.').map(build::name).collect())
+        }
         _ => None,
     };
     let parts: Vec<_> = arguments.args.iter().skip(1).map_while(parts).flatten().take(2).collect();
     let help = "write it as clusterAllReplicas('name', system.distributed_ddl_queue)";
-    Some(if parts.is_empty() { Err(Error::unsupported("this form of cluster function", help)) } else { Ok(parts.into()) })
+    Some(if parts.is_empty() {
+        Err(Error::unsupported("this form of cluster function", help))
+    } else {
+        Ok(parts.into())
+    })
 }
 
 fn factors(tables: &[TableWithJoins]) -> impl Iterator<Item = &TableFactor> {
@@ -142,7 +157,8 @@ fn is_queue(factor: &TableFactor, scope: &Scope) -> bool {
 /// Whether a query passes the queue's columns on through a lone star.
 pub(super) fn shows_queue(query: &Query, scope: &Scope) -> bool {
     query.body.as_select().is_some_and(|select| {
-        select.projection.iter().all(|item| expression_of(item).is_none()) && factors(&select.from).all(|factor| is_queue(factor, scope))
+        select.projection.iter().all(|item| expression_of(item).is_none())
+            && factors(&select.from).all(|factor| is_queue(factor, scope))
     })
 }
 
@@ -150,12 +166,17 @@ pub(super) fn shows_queue(query: &Query, scope: &Scope) -> bool {
 /// can have a column of that name.
 pub(super) fn old_columns(tables: &[TableWithJoins], scope: &Scope) -> HashMap<(String, String), &'static str> {
     let qualifier = |factor: &TableFactor| match factor {
-        TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => alias.name.value.clone(),
+        TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => {
+            alias.name.value.clone()
+        }
         _ => table_of(factor).map_or(QUEUE.into(), |name| last_part(&name).into()),
     };
     let mut qualifiers: Vec<_> = factors(tables).filter(|factor| is_queue(factor, scope)).map(qualifier).collect();
     if !qualifiers.is_empty() && qualifiers.len() == factors(tables).count() {
         qualifiers.push(String::new());
     }
-    qualifiers.iter().flat_map(|qualifier| OLD_COLUMNS.map(|(old, new)| ((qualifier.clone(), old.into()), new))).collect()
+    qualifiers
+        .iter()
+        .flat_map(|qualifier| OLD_COLUMNS.map(|(old, new)| ((qualifier.clone(), old.into()), new)))
+        .collect()
 }

@@ -65,7 +65,11 @@ struct Rewriter<'a> {
 }
 
 /// Rewrites `statement`, and returns what the user should be told about it.
-pub(crate) fn statement(statement: &mut Statement, around: &Surroundings, settings: &Settings) -> Result<Vec<&'static str>> {
+pub(crate) fn statement(
+    statement: &mut Statement,
+    around: &Surroundings,
+    settings: &Settings,
+) -> Result<Vec<&'static str>> {
     let mut rewriter = Rewriter { around, settings, copied_nodes: 0, table_reads: 0, notices: Vec::new() };
     match statement {
         Statement::Query(query) => rewriter.query(query, &Scope::default(), true)?,
@@ -75,7 +79,11 @@ pub(crate) fn statement(statement: &mut Statement, around: &Surroundings, settin
         },
         Statement::ExplainTable { table_name, .. } => rewriter.table_name(table_name, &Scope::default())?,
         Statement::ShowColumns { .. } | Statement::ShowVariable { .. } => {}
-        _ => return Err(Error::query("this statement is refused, since SQL here only reads; use SELECT, EXPLAIN, DESCRIBE or SHOW TABLES")),
+        _ => {
+            return Err(Error::query(
+                "this statement is refused, since SQL here only reads; use SELECT, EXPLAIN, DESCRIBE or SHOW TABLES",
+            ));
+        }
     }
     Ok(rewriter.notices)
 }
@@ -88,7 +96,9 @@ impl Rewriter<'_> {
         let scope = self.with_clause(query, outer)?;
         match &mut *query.body {
             SetExpr::Select(_) => return self.select(query, &scope, is_outermost),
-            SetExpr::SetOperation { right, .. } if query.limit_clause.is_some() && matches!(**right, SetExpr::Select(_)) => {
+            SetExpr::SetOperation { right, .. }
+                if query.limit_clause.is_some() && matches!(**right, SetExpr::Select(_)) =>
+            {
                 self.notice("ORDER BY and LIMIT apply to the whole union here, and to its last SELECT in ClickHouse; parentheses settle it");
             }
             _ => {}
@@ -125,7 +135,8 @@ impl Rewriter<'_> {
         let Some(with) = &mut query.with else { return Ok(scope) };
         for cte in &with.cte_tables {
             if let Some(name) = cte.alias.name.value.strip_prefix(HIDDEN_MARK)
-                && let Some(expr) = cte.query.body.as_select().and_then(|select| select::expression_of(select.projection.first()?))
+                && let Some(expr) =
+                    cte.query.body.as_select().and_then(|select| select::expression_of(select.projection.first()?))
             {
                 scope.constants.insert(name.to_owned(), Rc::new(expr.clone()));
             }
@@ -138,7 +149,10 @@ impl Rewriter<'_> {
             }
             let before = self.table_reads;
             self.query(&mut cte.query, &scope, false)?;
-            let named = NamedSubquery { table_reads: (self.table_reads - before).max(1), shows_queue: from::shows_queue(&cte.query, &scope) };
+            let named = NamedSubquery {
+                table_reads: (self.table_reads - before).max(1),
+                shows_queue: from::shows_queue(&cte.query, &scope),
+            };
             scope.subqueries.insert(name, named);
         }
         query.with.take_if(|with| with.cte_tables.is_empty());

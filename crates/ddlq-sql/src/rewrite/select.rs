@@ -110,13 +110,17 @@ impl Rewriter<'_> {
 }
 
 fn aliases_of(select: &Select, scope: &Scope) -> Result<Aliases> {
-    let mut aliases = Aliases { definitions: scope.constants.clone(), old_columns: from::old_columns(&select.from, scope) };
+    let mut aliases =
+        Aliases { definitions: scope.constants.clone(), old_columns: from::old_columns(&select.from, scope) };
     let mut own = HashSet::new();
     for item in &select.projection {
         let SelectItem::ExprWithAlias { expr, alias } = item else { continue };
         let earlier = aliases.definitions.get(&alias.value);
         if !own.insert(&alias.value) && earlier.is_some_and(|earlier| **earlier != *expr) {
-            return Err(Error::query(format!("alias {} is given to two different expressions; rename one", alias.value)));
+            return Err(Error::query(format!(
+                "alias {} is given to two different expressions; rename one",
+                alias.value
+            )));
         }
         aliases.definitions.insert(alias.value.clone(), Rc::new(expr.clone()));
     }
@@ -125,7 +129,8 @@ fn aliases_of(select: &Select, scope: &Scope) -> Result<Aliases> {
 
 /// Turns `LIMIT n BY keys`, which arrives as the last ORDER BY key, into a condition on `row_number()`.
 fn limit_by(select: &mut Select, order: &mut Vec<OrderByExpr>) -> Result<()> {
-    let is_marker = |key: &mut OrderByExpr| matches!(&key.expr, Expr::Function(call) if function_name(call) == LIMIT_BY);
+    let is_marker =
+        |key: &mut OrderByExpr| matches!(&key.expr, Expr::Function(call) if function_name(call) == LIMIT_BY);
     let Some(OrderByExpr { expr: Expr::Function(marker), .. }) = order.pop_if(is_marker) else { return Ok(()) };
     let [count, offset, keys @ ..] = &arguments(&marker.args)[..] else { return Ok(()) };
     if select.distinct.is_some() && (as_integer(count), as_integer(offset)) != (Some(1), Some(0)) {
@@ -134,9 +139,13 @@ fn limit_by(select: &mut Select, order: &mut Vec<OrderByExpr>) -> Result<()> {
     let resolve = |key: &Expr| match as_integer(key) {
         None => Ok(key.clone()),
         Some(position) => {
-            let items = select.projection.get(..position).filter(|items| items.iter().all(|item| expression_of(item).is_some()));
+            let items = select
+                .projection
+                .get(..position)
+                .filter(|items| items.iter().all(|item| expression_of(item).is_some()));
             let expr = items.and_then(<[_]>::last).and_then(expression_of);
-            expr.cloned().ok_or_else(|| Error::unsupported("this column position together with LIMIT BY", "name the column"))
+            expr.cloned()
+                .ok_or_else(|| Error::unsupported("this column position together with LIMIT BY", "name the column"))
         }
     };
     let mut rank = build::fill("row_number() OVER ()", &[])?;
@@ -210,7 +219,10 @@ fn restore_names(query: &mut Query) -> Result<()> {
             _ => return None,
         };
         let visible = Some(super::visible_name(&internal.value)).filter(|name| taken.insert(name.clone()));
-        Some(SelectItem::ExprWithAlias { expr: Expr::Identifier(internal.clone()), alias: visible.map_or(internal.clone(), build::name) })
+        Some(SelectItem::ExprWithAlias {
+            expr: Expr::Identifier(internal.clone()),
+            alias: visible.map_or(internal.clone(), build::name),
+        })
     };
     outer.projection = inner.projection.iter().filter_map(&mut restored).collect();
     if let Some(TableFactor::Derived { subquery, .. }) = outer.from.first_mut().map(|from| &mut from.relation) {

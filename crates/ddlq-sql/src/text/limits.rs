@@ -39,13 +39,17 @@ impl Level {
 }
 
 pub(super) fn check_depth(tokens: &[Token]) -> Result<()> {
-    const OPERATORS: &[&str] =
-        &["AND", "OR", "XOR", "NOT", "IS", "IN", "LIKE", "ILIKE", "REGEXP", "RLIKE", "BETWEEN", "DIV", "MOD", "AT", "COLLATE"];
-    const CLAUSES: &[&str] = &["UNION", "EXCEPT", "INTERSECT", "MINUS", "JOIN", "LIMIT", "WITH", "INTERVAL", "PIVOT", "UNPIVOT"];
+    const OPERATORS: &[&str] = &[
+        "AND", "OR", "XOR", "NOT", "IS", "IN", "LIKE", "ILIKE", "REGEXP", "RLIKE", "BETWEEN", "DIV", "MOD", "AT",
+        "COLLATE",
+    ];
+    const CLAUSES: &[&str] =
+        &["UNION", "EXCEPT", "INTERSECT", "MINUS", "JOIN", "LIMIT", "WITH", "INTERVAL", "PIVOT", "UNPIVOT"];
     let (mut outer, mut open_cases) = (Vec::new(), 0);
     let mut level = Level::default();
     for (at, token) in tokens.iter().enumerate() {
-        let continues_symbol = at > 0 && tokens[at - 1].end() == token.start && tokens[at - 1].is_any(&["<", ">", "!", "=", "|", ":"]);
+        let continues_symbol =
+            at > 0 && tokens[at - 1].end() == token.start && tokens[at - 1].is_any(&["<", ">", "!", "=", "|", ":"]);
         let opens_case = token.is("CASE");
         let closes_case = token.is("END") && open_cases > 0;
         open_cases = open_cases + usize::from(opens_case) - usize::from(closes_case);
@@ -61,10 +65,16 @@ pub(super) fn check_depth(tokens: &[Token]) -> Result<()> {
                 level.inner = level.inner.max(chain);
             }
             _ if token.is_any(&[",", "WHEN", "SELECT", "FROM", "WHERE", "HAVING"]) => {
-                level = Level { longest: level.longest.max(level.operators + level.inner), clauses: level.clauses, ..Level::default() };
+                level = Level {
+                    longest: level.longest.max(level.operators + level.inner),
+                    clauses: level.clauses,
+                    ..Level::default()
+                };
             }
             _ if token.is_any(CLAUSES) => level.clauses += 1,
-            _ if token.is_any(OPERATORS) || token.kind == TokenKind::Symbol && !continues_symbol => level.operators += 1,
+            _ if token.is_any(OPERATORS) || token.kind == TokenKind::Symbol && !continues_symbol => {
+                level.operators += 1
+            }
             _ => {}
         }
         if level.chain() > MAX_CHAIN {

@@ -65,7 +65,10 @@ pub(crate) fn parse(sql: &str, state: &SessionState) -> Result<Parsed> {
         // Columns shift when the text is normalized, but lines do not.
         ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
             let message = message.rsplit_once(", Column: ").map_or(&*message, |(message, _)| message);
-            Error::query(format!("syntax error: {}", message.replace("at Line: ", "on line ").replace("Expected:", "expected")))
+            Error::query(format!(
+                "syntax error: {}",
+                message.replace("at Line: ", "on line ").replace("Expected:", "expected")
+            ))
         }
     });
     let statement = statement?.pop().ok_or_else(|| Error::query("the query is empty; try SHOW TABLES"))?;
@@ -85,7 +88,9 @@ fn shorthand(tokens: &[Token], state: &SessionState) -> Option<String> {
         _ => return None,
     };
     let source = match what.text.to_ascii_uppercase().as_str() {
-        "TABLES" => format!("table_name AS name FROM information_schema.tables WHERE table_schema = {}", quote_string(&schema)),
+        "TABLES" => {
+            format!("table_name AS name FROM information_schema.tables WHERE table_schema = {}", quote_string(&schema))
+        }
         "DATABASES" | "SCHEMAS" => "schema_name AS name FROM information_schema.schemata WHERE true".into(),
         "CLUSTERS" => "cluster AS name FROM system.clusters WHERE true".into(),
         _ => return None,

@@ -15,7 +15,8 @@ const ALIASES: &[&str] = &["current_time", "current_date", "current_timestamp", 
 const UNITS: &[&str] = &["Millisecond", "Second", "Minute", "Hour", "Day", "Week", "Month", "Quarter", "Year"];
 
 pub(super) fn normalize(sql: &str, tokens: &[Token]) -> Result<String> {
-    let declared: Vec<_> = tokens.windows(2).filter(|pair| pair[0].is("AS") && pair[1].is_any(ALIASES)).map(|pair| pair[1].text).collect();
+    let declared: Vec<_> =
+        tokens.windows(2).filter(|pair| pair[0].is("AS") && pair[1].is_any(ALIASES)).map(|pair| pair[1].text).collect();
     let mut parameters = 0;
     let mut pieces = Vec::with_capacity(tokens.len());
     for (at, token) in tokens.iter().enumerate() {
@@ -31,7 +32,10 @@ pub(super) fn normalize(sql: &str, tokens: &[Token]) -> Result<String> {
             () if token.is("INTERVAL") => interval(tokens, at, &mut pieces),
             () if token.is("IN") && tokens.get(at + 1).is_some_and(|next| next.is("[")) => {
                 pieces[at + 1] = "(".into();
-                pieces.get_mut(lexer::closing_bracket(tokens, at + 1)).into_iter().for_each(|close| *close = ")".into());
+                pieces
+                    .get_mut(lexer::closing_bracket(tokens, at + 1))
+                    .into_iter()
+                    .for_each(|close| *close = ")".into());
             }
             () => {}
         }
@@ -73,14 +77,34 @@ fn piece(tokens: &[Token], at: usize) -> String {
             in_base("0x", 16).or(in_base("0b", 2)).map_or(digits.clone(), |number| number.to_string())
         }
         _ if token.is(",") && next_is(&["FROM", ")", "]"]) => " ".into(),
-        _ if token.is("GLOBAL") && next_is(&["IN", "NOT", "JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS", "ALL"]) => " ".into(),
-        _ if token.is("ALL") && next_is(&["JOIN", "LEFT", "RIGHT", "INNER", "FULL"]) && !previous_is(&["SELECT"]) => " ".into(),
+        _ if token.is("GLOBAL")
+            && next_is(&["IN", "NOT", "JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS", "ALL"]) =>
+        {
+            " ".into()
+        }
+        _ if token.is("ALL") && next_is(&["JOIN", "LEFT", "RIGHT", "INNER", "FULL"]) && !previous_is(&["SELECT"]) => {
+            " ".into()
+        }
         // These tables hold no versions of a row, so FINAL has nothing to do.
-        _ if token.text == "FINAL" && follows_operand && !previous_is(&["AS", "SELECT", "BY"]) && !next_is(&["FROM"]) => " ".into(),
-        _ if token.is("MOD") && follows_operand && !next_is(&["(", ",", "FROM"]) && !previous_is(&["AS", "SELECT", "BY"]) => "%".into(),
+        _ if token.text == "FINAL"
+            && follows_operand
+            && !previous_is(&["AS", "SELECT", "BY"])
+            && !next_is(&["FROM"]) =>
+        {
+            " ".into()
+        }
+        _ if token.is("MOD")
+            && follows_operand
+            && !next_is(&["(", ",", "FROM"])
+            && !previous_is(&["AS", "SELECT", "BY"]) =>
+        {
+            "%".into()
+        }
         _ if token.is("TABLE") && at == 1 && previous_is(&["DESCRIBE", "DESC"]) => " ".into(),
         TokenKind::Word if next_is(&["("]) && is_plain_call(tokens, at) => quoted('"', token.text),
-        _ if token.is("TOP") && tokens.get(at + 1).is_some_and(|next| next.kind == TokenKind::Number) => token.text.into(),
+        _ if token.is("TOP") && tokens.get(at + 1).is_some_and(|next| next.kind == TokenKind::Number) => {
+            token.text.into()
+        }
         _ if token.is("FORMAT") && previous_is(&["EXPLAIN", "ANALYZE", "VERBOSE"]) => token.text.into(),
         _ if token.is_any(NAMES) || token.is("TABLE") && at > 0 => quoted('"', token.text),
         _ => token.text.into(),
@@ -102,7 +126,9 @@ fn is_plain_call(tokens: &[Token], at: usize) -> bool {
         "any" => has(&["SELECT"]) || previous_is(&["=", "<", ">"]),
         "replace" => previous_is(&["*"]),
         "cast" => has(&["AS"]),
-        "and" | "or" | "not" | "like" | "ilike" | "in" => !previous_is(&["(", ",", "SELECT", "WHERE", "HAVING"]) || name.is("NOT"),
+        "and" | "or" | "not" | "like" | "ilike" | "in" => {
+            !previous_is(&["(", ",", "SELECT", "WHERE", "HAVING"]) || name.is("NOT")
+        }
         _ => previous_is(&[":"]) || previous_is(&["AS"]),
     };
     !is_special
@@ -122,7 +148,9 @@ fn interval(tokens: &[Token], at: usize, pieces: &mut [String]) {
     let rest = &tokens[at + 1..];
     let unit_of = |token: &Token| UNITS.iter().find(|unit| token.is(unit) || token.is(&format!("{unit}s")));
     let mut before_end = outer(rest).take_while(|&at| !rest[at].is_any(&[",", "AS", "FROM", "AND", "OR"]));
-    let Some((end, unit)) = before_end.find_map(|at| Some((at, unit_of(&rest[at]).filter(|_| at > 0)?))) else { return };
+    let Some((end, unit)) = before_end.find_map(|at| Some((at, unit_of(&rest[at]).filter(|_| at > 0)?))) else {
+        return;
+    };
     if rest[0].kind != TokenKind::String || end == 1 {
         pieces[at] = format!("\"toInterval{unit}\"(");
         pieces[at + 1 + end] = ")".into();

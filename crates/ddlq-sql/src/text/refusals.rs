@@ -31,13 +31,17 @@ pub(super) fn check(tokens: &[Token]) -> Result<()> {
     if let Some(first) = tokens.first() {
         if Statement::new(first.text).kind().is_some() && !first.is("SET") || first.is_any(&["INSERT", "COPY"]) {
             let verb = first.text.to_ascii_uppercase();
-            return Err(Error::query(format!("{verb} is refused, since SQL here only reads; ON CLUSTER statements go to `ddlq submit`")));
+            return Err(Error::query(format!(
+                "{verb} is refused, since SQL here only reads; ON CLUSTER statements go to `ddlq submit`"
+            )));
         }
         if first.is("SET") {
             return Err(Error::unsupported("SET", "put SETTINGS name = value at the end of the query"));
         }
     }
-    let is_lone_colon = |at: usize| tokens[at].is(":") && !tokens[at - 1].is(":") && !tokens.get(at + 1).is_some_and(|next| next.is(":"));
+    let is_lone_colon = |at: usize| {
+        tokens[at].is(":") && !tokens[at - 1].is(":") && !tokens.get(at + 1).is_some_and(|next| next.is(":"))
+    };
     let last_colon = (1..tokens.len()).rfind(|&at| is_lone_colon(at));
     for (at, token) in tokens.iter().enumerate() {
         let rest = &tokens[at + 1..];
@@ -54,7 +58,12 @@ pub(super) fn check(tokens: &[Token]) -> Result<()> {
                 ("a {name:Type} query parameter", "write the value in its place")
             }
             [next, ..] if token.is("SAMPLE") && next.kind == TokenKind::Number => ("SAMPLE", "use LIMIT"),
-            [dot, index, ..] if dot.is(".") && index.kind == TokenKind::Number && dot.start == token.end() && (token.is_name() || token.is(")")) => {
+            [dot, index, ..]
+                if dot.is(".")
+                    && index.kind == TokenKind::Number
+                    && dot.start == token.end()
+                    && (token.is_name() || token.is(")")) =>
+            {
                 ("access to a tuple's elements", "select the values as separate columns")
             }
             _ => continue,

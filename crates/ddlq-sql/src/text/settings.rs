@@ -6,9 +6,20 @@ use crate::{Error, Result};
 
 /// Settings that tune how a server works and cannot change an answer here.
 const WITHOUT_EFFECT: &[&str] = &[
-    "allow_experimental_analyzer", "enable_analyzer", "log_comment", "log_queries", "max_block_size",
-    "max_execution_time", "max_memory_usage", "max_threads", "prefer_localhost_replica", "priority", "readonly",
-    "skip_unavailable_shards", "use_hedged_requests", "use_query_cache",
+    "allow_experimental_analyzer",
+    "enable_analyzer",
+    "log_comment",
+    "log_queries",
+    "max_block_size",
+    "max_execution_time",
+    "max_memory_usage",
+    "max_threads",
+    "prefer_localhost_replica",
+    "priority",
+    "readonly",
+    "skip_unavailable_shards",
+    "use_hedged_requests",
+    "use_query_cache",
 ];
 
 #[derive(Clone, Debug, Default)]

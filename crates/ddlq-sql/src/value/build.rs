@@ -43,14 +43,22 @@ impl Value<'_> {
             }
             DataType::List(item) => {
                 let offsets = offsets();
-                let items = values.into_iter().flat_map(|value| if let Self::List(items) = value { items } else { Vec::new() });
-                Arc::new(ListArray::try_new(item.clone(), offsets, Self::to_array(items.collect(), item.data_type())?, nulls)?)
+                let items =
+                    values.into_iter().flat_map(|value| if let Self::List(items) = value { items } else { Vec::new() });
+                Arc::new(ListArray::try_new(
+                    item.clone(),
+                    offsets,
+                    Self::to_array(items.collect(), item.data_type())?,
+                    nulls,
+                )?)
             }
             DataType::Map(entries, is_sorted) if let DataType::Struct(fields) = entries.data_type() => {
                 let offsets = offsets();
-                let pairs = values.into_iter().flat_map(|value| if let Self::Map(pairs) = value { pairs } else { Vec::new() });
+                let pairs =
+                    values.into_iter().flat_map(|value| if let Self::Map(pairs) = value { pairs } else { Vec::new() });
                 let (keys, values) = pairs.unzip();
-                let columns = vec![Self::to_array(keys, fields[0].data_type())?, Self::to_array(values, fields[1].data_type())?];
+                let columns =
+                    vec![Self::to_array(keys, fields[0].data_type())?, Self::to_array(values, fields[1].data_type())?];
                 let pairs = StructArray::try_new(fields.clone(), columns, None)?;
                 Arc::new(MapArray::try_new(entries.clone(), offsets, pairs, nulls, *is_sorted)?)
             }
@@ -98,6 +106,8 @@ fn ticks(time: &DateTime<Tz>, unit: TimeUnit) -> i64 {
         TimeUnit::Second => time.timestamp(),
         TimeUnit::Millisecond => time.timestamp_millis(),
         TimeUnit::Microsecond => time.timestamp_micros(),
-        TimeUnit::Nanosecond => time.timestamp_nanos_opt().unwrap_or(if time.timestamp() < 0 { i64::MIN } else { i64::MAX }),
+        TimeUnit::Nanosecond => {
+            time.timestamp_nanos_opt().unwrap_or(if time.timestamp() < 0 { i64::MIN } else { i64::MAX })
+        }
     }
 }

@@ -54,7 +54,8 @@ impl<'a> Value<'a> {
         }
         let valid = |at: usize| array.is_valid(at).then_some(at);
         let rows = || (0..array.len()).map(valid);
-        let converted = |to: &DataType| Ok(Value::of_array(&cast(array, to)?)?.into_iter().map(Value::into_owned).collect());
+        let converted =
+            |to: &DataType| Ok(Value::of_array(&cast(array, to)?)?.into_iter().map(Value::into_owned).collect());
         Ok(downcast_integer_array! {
             array => each(array, |number| Self::Int(number.into())),
             DataType::Null => vec![Self::Null; array.len()],

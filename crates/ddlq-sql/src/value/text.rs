@@ -20,13 +20,24 @@ impl Display for Value<'_> {
             Self::Float(value) if value.is_nan() => f.write_str("nan"),
             Self::Float(value) if *value != 0.0 && !(1e-6..1e21).contains(&value.abs()) => write!(f, "{value:e}"),
             Self::Float(value) => value.fmt(f),
-            Self::Decimal(digits) if digits.contains('.') => f.write_str(digits.trim_end_matches('0').trim_end_matches('.')),
+            Self::Decimal(digits) if digits.contains('.') => {
+                f.write_str(digits.trim_end_matches('0').trim_end_matches('.'))
+            }
             Self::Decimal(digits) => f.write_str(digits),
             Self::Text(text) => f.write_str(text),
             Self::Date(day) => day.fmt(f),
             Self::Time(time, decimals) => {
                 let t = time.naive_local();
-                write!(f, "{:04}-{:02}-{:02} {:02}:{:02}:{:02}", t.year(), t.month(), t.day(), t.hour(), t.minute(), t.second())?;
+                write!(
+                    f,
+                    "{:04}-{:02}-{:02} {:02}:{:02}:{:02}",
+                    t.year(),
+                    t.month(),
+                    t.day(),
+                    t.hour(),
+                    t.minute(),
+                    t.second()
+                )?;
                 let needed = [0, 3, 6].into_iter().find(|&digits| t.nanosecond().is_multiple_of(10u32.pow(9 - digits)));
                 match needed.unwrap_or(9).max(u32::from(*decimals)).min(9) {
                     0 => Ok(()),
@@ -38,7 +49,9 @@ impl Display for Value<'_> {
             }
             Self::List(items) => write!(f, "[{}]", joined(items.iter().map(Value::literal))),
             Self::Tuple(items) => write!(f, "({})", joined(items.iter().map(Value::literal))),
-            Self::Map(pairs) => write!(f, "{{{}}}", joined(pairs.iter().map(|(k, v)| format!("{}:{}", k.literal(), v.literal())))),
+            Self::Map(pairs) => {
+                write!(f, "{{{}}}", joined(pairs.iter().map(|(k, v)| format!("{}:{}", k.literal(), v.literal()))))
+            }
         }
     }
 }

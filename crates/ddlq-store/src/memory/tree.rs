@@ -60,7 +60,8 @@ impl Tree {
 
     /// The paths of nodes that have fewer children than their stat counts.
     pub(crate) fn incomplete(&self) -> impl Iterator<Item = &str> {
-        let lacking = self.znodes.iter().filter(|(_, znode)| znode.node.stat.num_children > znode.children.len() as i32);
+        let lacking =
+            self.znodes.iter().filter(|(_, znode)| znode.node.stat.num_children > znode.children.len() as i32);
         lacking.map(|(path, _)| path.as_str())
     }
 
@@ -102,7 +103,8 @@ impl Tree {
                 WriteOp::Delete(path) => self.delete(path, zxid),
                 WriteOp::Create(path, data, mode) => {
                     let ephemeral_owner = if *mode == CreateMode::Ephemeral { session } else { 0 };
-                    let times = Stat { czxid: zxid, mzxid: zxid, pzxid: zxid, ctime: now, mtime: now, ..Stat::default() };
+                    let times =
+                        Stat { czxid: zxid, mzxid: zxid, pzxid: zxid, ctime: now, mtime: now, ..Stat::default() };
                     let stat = Stat { ephemeral_owner, data_length: data.len() as i32, ..times };
                     self.create(path, Node { data: Bytes::copy_from_slice(data), stat }, *mode).map(|name| {
                         undo.push((path::join(parent.unwrap_or("/"), &name), None));

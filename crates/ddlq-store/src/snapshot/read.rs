@@ -51,7 +51,9 @@ pub(super) fn read(name: &str, input: impl Read, zone: Tz) -> Result<SnapshotSto
             // ClickHouse exports a value that is not UTF-8 as it is.
             _ => {
                 let text = String::from_utf8_lossy(&line);
-                text.split('\r').try_for_each(|row| loaded.add(row, zone)).map_err(|problem| fail(Some(number), problem))?;
+                text.split('\r')
+                    .try_for_each(|row| loaded.add(row, zone))
+                    .map_err(|problem| fail(Some(number), problem))?;
             }
         }
     }
@@ -136,7 +138,11 @@ impl Loaded {
             cversion: fields.number("cversion")?,
             aversion: fields.number("aversion")?,
             ephemeral_owner: fields.number("ephemeralOwner")?,
-            data_length: if fields.text("dataLength").is_some() { fields.number("dataLength")? } else { data.len() as i32 },
+            data_length: if fields.text("dataLength").is_some() {
+                fields.number("dataLength")?
+            } else {
+                data.len() as i32
+            },
             num_children: fields.number("numChildren")?,
         };
         self.rows += 1;
@@ -167,7 +173,9 @@ impl Fields {
     fn number<N: std::str::FromStr + Default>(&self, key: &str) -> Result<N, String> {
         let Some(text) = self.text(key) else { return Ok(N::default()) };
         let digits = text.trim().trim_end_matches(".0");
-        digits.parse().map_err(|_| format!("`{key}` is {}, which is no whole number in range; correct it", shown(&text)))
+        digits
+            .parse()
+            .map_err(|_| format!("`{key}` is {}, which is no whole number in range; correct it", shown(&text)))
     }
 
     fn time(&self, key: &str) -> Result<i64, String> {

@@ -19,9 +19,9 @@ pub fn parse_time(text: &str, zone: Tz) -> Option<i64> {
 fn parse_calendar_time(text: &str, zone: Tz) -> Option<i64> {
     let text = text.to_ascii_uppercase().replace(" UTC", "Z").replace(" GMT", "Z").replace(',', ".");
     let (date, rest) = text.split_once([' ', 'T']).unwrap_or((&text, "00:00"));
-    let date = NaiveDate::parse_from_str(&date.replace(['/', '.'], "-"), "%Y-%m-%d").ok().filter(|_| {
-        date.bytes().take_while(u8::is_ascii_digit).count() == 4
-    })?;
+    let date = NaiveDate::parse_from_str(&date.replace(['/', '.'], "-"), "%Y-%m-%d")
+        .ok()
+        .filter(|_| date.bytes().take_while(u8::is_ascii_digit).count() == 4)?;
     let text = format!("{date} {}", rest.trim());
     ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"].iter().find_map(|format| {
         if let Ok(time) = DateTime::parse_from_str(&text, &format!("{format} %#z")) {

@@ -48,7 +48,10 @@ pub fn write(mut out: impl Write, header: &Header, nodes: &[(String, Node)]) -> 
     let rows = || nodes.iter().filter_map(|(full_path, node)| Some((path::split(full_path)?, node)));
     let Header { queue_path, replicas_path, masked, .. } = header;
     let (ddlq_snapshot, taken_at) = (FORMAT_VERSION, time(header.taken_at));
-    line(&mut out, &HeaderLine { ddlq_snapshot, taken_at, queue_path, replicas_path, masked: *masked, rows: rows().count() })?;
+    line(
+        &mut out,
+        &HeaderLine { ddlq_snapshot, taken_at, queue_path, replicas_path, masked: *masked, rows: rows().count() },
+    )?;
     for ((path, name), Node { data, stat }) in rows() {
         let value = str::from_utf8(data).ok();
         let row = Row {

@@ -53,10 +53,30 @@ impl Readable for Vec<String> {
 
 fn node(data: Vec<u8>, stat: zk::Stat) -> Node {
     let zk::Stat {
-        czxid, mzxid, pzxid, ctime, mtime, version, cversion, aversion, ephemeral_owner, data_length, num_children,
+        czxid,
+        mzxid,
+        pzxid,
+        ctime,
+        mtime,
+        version,
+        cversion,
+        aversion,
+        ephemeral_owner,
+        data_length,
+        num_children,
     } = stat;
     let stat = Stat {
-        czxid, mzxid, pzxid, ctime, mtime, version, cversion, aversion, ephemeral_owner, data_length, num_children,
+        czxid,
+        mzxid,
+        pzxid,
+        ctime,
+        mtime,
+        version,
+        cversion,
+        aversion,
+        ephemeral_owner,
+        data_length,
+        num_children,
     };
     Node { data: data.into(), stat }
 }

@@ -34,7 +34,9 @@ pub(super) async fn connect(config: &ZooKeeperConfig) -> Result<(zk::Client, Fea
         if let Some(host) = hosts.pop() {
             let attempt = timeout_at(deadline, connect_to(host, config, tls.clone()));
             let silent = || Err(format!("no answer within {:?}", config.connect_timeout));
-            attempts.push(async move { attempt.await.unwrap_or_else(|_| silent()).map_err(|why| format!("{host}: {why}")) });
+            attempts.push(
+                async move { attempt.await.unwrap_or_else(|_| silent()).map_err(|why| format!("{host}: {why}")) },
+            );
         }
         tokio::select! {
             Some(result) = attempts.next() => match result {
@@ -81,7 +83,9 @@ async fn open(host: &str, config: &ZooKeeperConfig, tls: Option<zk::TlsOptions>)
         connector = connector.with_auth("digest", identity.as_bytes());
     }
     let (result, other_side) = match tls {
-        Some(tls) => (connector.with_tls(tls).secure_connect(host).await, "it has no TLS, a certificate is not trusted"),
+        Some(tls) => {
+            (connector.with_tls(tls).secure_connect(host).await, "it has no TLS, a certificate is not trusted")
+        }
         None => (connector.connect(host).await, "it expects TLS"),
     };
     match result {
@@ -90,7 +94,9 @@ async fn open(host: &str, config: &ZooKeeperConfig, tls: Option<zk::TlsOptions>)
         // The client drops the cause, so look again.
         Err(_) => Err(match TcpStream::connect(host).await {
             Err(error) => error.to_string(),
-            Ok(_) => format!("the port is open but gave no session: {other_side}, it has no quorum, or it is not ZooKeeper"),
+            Ok(_) => {
+                format!("the port is open but gave no session: {other_side}, it has no quorum, or it is not ZooKeeper")
+            }
         }),
     }
 }

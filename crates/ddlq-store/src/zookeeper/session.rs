@@ -65,7 +65,8 @@ impl ZooKeeperSession {
 
     /// Dropping the last handle makes the client close its session. Wait for that, or the process may exit first.
     pub(super) async fn close(&self) {
-        if let Some(mut states) = self.retire().filter(|states| states.peek_state() == zk::SessionState::SyncConnected) {
+        if let Some(mut states) = self.retire().filter(|states| states.peek_state() == zk::SessionState::SyncConnected)
+        {
             let _ = timeout(CLOSE_TIMEOUT, states.changed()).await;
         }
     }
@@ -136,7 +137,12 @@ impl Drop for ZooKeeperSession {
     }
 }
 
-async fn supervise(session: Weak<ZooKeeperSession>, mut states: zk::StateWatcher, ended: CancellationToken, is_keeper: bool) {
+async fn supervise(
+    session: Weak<ZooKeeperSession>,
+    mut states: zk::StateWatcher,
+    ended: CancellationToken,
+    is_keeper: bool,
+) {
     let keep_alive = async {
         loop {
             sleep(KEEPER_KEEP_ALIVE).await;
@@ -167,7 +173,10 @@ impl From<Lost> for StoreError {
 
 fn is_connection_fault(error: &zk::Error) -> bool {
     use zk::Error::*;
-    matches!(error, Custom(_) | ConnectionLoss | SessionExpired | SessionMoved | ClientClosed | Timeout | NoHosts | Throttled)
+    matches!(
+        error,
+        Custom(_) | ConnectionLoss | SessionExpired | SessionMoved | ClientClosed | Timeout | NoHosts | Throttled
+    )
 }
 
 pub(super) fn refusal(error: zk::Error, path: &str) -> StoreError {
@@ -246,7 +255,9 @@ impl Session for ZooKeeperSession {
     }
 
     async fn set(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<()> {
-        self.write(path, data, |client, path| async move { client.set_data(&path, data, version).await }).await.map(drop)
+        self.write(path, data, |client, path| async move { client.set_data(&path, data, version).await })
+            .await
+            .map(drop)
     }
 
     async fn delete(&self, path: &str) -> Result<()> {

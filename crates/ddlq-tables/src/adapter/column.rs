@@ -6,8 +6,8 @@ use std::sync::Arc;
 use chrono::{DateTime, Datelike};
 use chrono_tz::Tz;
 use datafusion::arrow::array::{
-    ArrayRef, BooleanArray, Date32Array, ListBuilder, MapBuilder, MapFieldNames, PrimitiveArray, StringArray, StringBuilder,
-    TimestampMicrosecondArray, TimestampSecondArray, UInt64Builder,
+    ArrayRef, BooleanArray, Date32Array, ListBuilder, MapBuilder, MapFieldNames, PrimitiveArray, StringArray,
+    StringBuilder, TimestampMicrosecondArray, TimestampSecondArray, UInt64Builder,
 };
 use datafusion::arrow::datatypes::{
     ArrowPrimitiveType, Field, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
@@ -120,9 +120,9 @@ impl<R> Column<R> {
         let cells = rows.iter().map(self.value);
         let numbers = cells.clone().map(|cell| if let Cell::Number(number) = cell { Some(number) } else { None });
         match self.kind {
-            Type::Text | Type::Enum(_) => {
-                Arc::new(StringArray::from_iter(cells.map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None })))
-            }
+            Type::Text | Type::Enum(_) => Arc::new(StringArray::from_iter(
+                cells.map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None }),
+            )),
             Type::Bool => Arc::new(BooleanArray::from_iter(numbers.map(|number| Some(number? != 0)))),
             Type::UInt8 => integers::<UInt8Type>(numbers),
             Type::UInt16 => integers::<UInt16Type>(numbers),
@@ -141,12 +141,16 @@ impl<R> Column<R> {
             Type::Date => {
                 const DAYS_TO_1970: i32 = 719_163;
                 let local = |time| DateTime::from_timestamp_millis(time).unwrap_or_default().with_timezone(&zone);
-                Arc::new(Date32Array::from_iter(numbers.map(|time| Some(local(time?).num_days_from_ce() - DAYS_TO_1970))))
+                Arc::new(Date32Array::from_iter(
+                    numbers.map(|time| Some(local(time?).num_days_from_ce() - DAYS_TO_1970)),
+                ))
             }
             Type::TextList => {
                 let mut lists = ListBuilder::new(StringBuilder::new());
                 for cell in cells {
-                    lists.append_value(if let Cell::List(items) = cell { items } else { Vec::new() }.into_iter().map(Some));
+                    lists.append_value(
+                        if let Cell::List(items) = cell { items } else { Vec::new() }.into_iter().map(Some),
+                    );
                 }
                 Arc::new(lists.finish())
             }

@@ -32,7 +32,14 @@ pub(super) struct ZnodeScanExec {
 impl ZnodeScanExec {
     pub(super) fn new(table: Table, scan: Scan) -> Result<Self> {
         let properties = properties(EquivalenceProperties::new(Arc::clone(&scan.schema)));
-        Ok(Self { reads: (table.plan)(&scan)?, table, scan, is_sorted: false, properties, metrics: ExecutionPlanMetricsSet::new() })
+        Ok(Self {
+            reads: (table.plan)(&scan)?,
+            table,
+            scan,
+            is_sorted: false,
+            properties,
+            metrics: ExecutionPlanMetricsSet::new(),
+        })
     }
 }
 
@@ -53,7 +60,9 @@ impl DisplayAs for ZnodeScanExec {
         let filters: Vec<_> = self.scan.filters().map(|filter| filter.human_display().to_string()).collect();
         facts.extend((!filters.is_empty()).then(|| format!("filters=[{}]", filters.join(", "))));
         facts.extend(self.scan.limit.map(|limit| format!("limit={limit}")));
-        facts.extend(self.is_sorted.then(|| format!("order={} first", if self.scan.newest_first { "newest" } else { "oldest" })));
+        facts.extend(
+            self.is_sorted.then(|| format!("order={} first", if self.scan.newest_first { "newest" } else { "oldest" })),
+        );
         match format {
             DisplayFormatType::TreeRender => writeln!(f, "{}", facts.join("\n")),
             _ => write!(f, "{}: {}", self.name(), facts.join(", ")),
@@ -105,7 +114,10 @@ impl ExecutionPlan for ZnodeScanExec {
 
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let meter = Arc::new(Meter::default());
-        let batches = (self.table.read)(Arc::new(Scan { queue: self.scan.queue.metered(Arc::clone(&meter)), ..self.scan.clone() }));
+        let batches = (self.table.read)(Arc::new(Scan {
+            queue: self.scan.queue.metered(Arc::clone(&meter)),
+            ..self.scan.clone()
+        }));
         let metric = || MetricBuilder::new(&self.metrics).with_type(MetricType::Summary);
         let output_rows = metric().output_rows(partition);
         let gauges = ["requests", "znodes_read", "bytes_read"].map(|name| metric().gauge(name, partition));
@@ -115,15 +127,16 @@ impl ExecutionPlan for ZnodeScanExec {
                 gauge.set(value as usize);
             }
         });
-        let limited = stream::try_unfold((batches, self.scan.limit.unwrap_or(usize::MAX)), move |(mut batches, wanted)| {
-            let report = Arc::clone(&report);
-            async move {
-                let batch = if wanted == 0 { None } else { batches.try_next().await? };
-                let rows = batch.as_ref().map_or(0, |batch| batch.num_rows().min(wanted));
-                report(rows);
-                Ok(batch.map(|batch| (batch.slice(0, rows), (batches, wanted - rows))))
-            }
-        });
+        let limited =
+            stream::try_unfold((batches, self.scan.limit.unwrap_or(usize::MAX)), move |(mut batches, wanted)| {
+                let report = Arc::clone(&report);
+                async move {
+                    let batch = if wanted == 0 { None } else { batches.try_next().await? };
+                    let rows = batch.as_ref().map_or(0, |batch| batch.num_rows().min(wanted));
+                    report(rows);
+                    Ok(batch.map(|batch| (batch.slice(0, rows), (batches, wanted - rows))))
+                }
+            });
         Ok(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.scan.schema), limited)))
     }
 

@@ -111,7 +111,15 @@ impl TableProvider for Table {
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
         let needs_a_plan = |expr: &Expr| {
             use Expr::{Exists, InSubquery, OuterReferenceColumn, Placeholder, ScalarSubquery, SetComparison};
-            Ok(matches!(expr, ScalarSubquery(_) | InSubquery(_) | Exists(_) | SetComparison(_) | OuterReferenceColumn(..) | Placeholder(_)))
+            Ok(matches!(
+                expr,
+                ScalarSubquery(_)
+                    | InSubquery(_)
+                    | Exists(_)
+                    | SetComparison(_)
+                    | OuterReferenceColumn(..)
+                    | Placeholder(_)
+            ))
         };
         let support = |filter: &&Expr| match filter.is_volatile() || filter.exists(needs_a_plan)? {
             true => Ok(TableProviderFilterPushDown::Unsupported),

@@ -29,7 +29,8 @@ pub(super) struct Filter {
 
 impl Filter {
     pub(super) fn new(logical: Expr, table: &Schema, session: &dyn Session) -> Result<Self> {
-        let columns: Vec<_> = logical.column_refs().iter().map(|c| table.index_of(&c.name)).collect::<Result<_, _>>()?;
+        let columns: Vec<_> =
+            logical.column_refs().iter().map(|c| table.index_of(&c.name)).collect::<Result<_, _>>()?;
         let schema = Arc::new(table.project(&columns)?);
         let physical = session.create_physical_expr(logical.clone(), &DFSchema::try_from(Arc::clone(&schema))?)?;
         Ok(Self { logical, physical, columns, schema })
@@ -43,7 +44,11 @@ impl Filter {
 }
 
 fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+    Ok(RecordBatch::try_new_with_options(
+        Arc::clone(schema),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )?)
 }
 
 /// Keeps the items whose flag is set.
@@ -102,7 +107,9 @@ impl Scan {
         let stage_of = |filter: &Filter| filter.columns.iter().map(|&at| T::COLUMNS[at].stage).max();
         for filter in self.filters.iter().filter(|filter| stage_of(filter) <= Some(stage)) {
             let flags = self.slices::<T>(rows).flat_map(|slice| {
-                filter.passes(self.arrays::<T>(&filter.columns, slice), slice.len()).unwrap_or_else(|_| vec![true; slice.len()])
+                filter
+                    .passes(self.arrays::<T>(&filter.columns, slice), slice.len())
+                    .unwrap_or_else(|_| vec![true; slice.len()])
             });
             survives.iter_mut().zip(flags).for_each(|(survives, passes)| *survives &= passes);
         }
@@ -110,7 +117,10 @@ impl Scan {
     }
 
     /// Filters and projects finished rows, one bounded batch at a time.
-    pub(super) fn batches<T: SystemTable>(self: Arc<Self>, rows: Vec<T::Row>) -> impl Iterator<Item = Result<RecordBatch>> {
+    pub(super) fn batches<T: SystemTable>(
+        self: Arc<Self>,
+        rows: Vec<T::Row>,
+    ) -> impl Iterator<Item = Result<RecordBatch>> {
         let lengths: Vec<_> = self.slices::<T>(&rows).map(<[_]>::len).collect();
         let mut rows = rows.into_iter();
         lengths.into_iter().map(move |length| {

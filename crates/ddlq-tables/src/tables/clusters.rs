@@ -31,7 +31,9 @@ impl SystemTable for Clusters {
         Column::new("host_name", Type::Text, |member: &Member| (&member.replica.host.name).into()),
         Column::new("port", Type::UInt16, |member: &Member| member.replica.host.port.into()),
         Column::new("user", Type::Text, |member: &Member| (&member.replica.user).into()),
-        Column::new("default_database", Type::Text, |member: &Member| member.replica.default_database.as_deref().unwrap_or("").into()),
+        Column::new("default_database", Type::Text, |member: &Member| {
+            member.replica.default_database.as_deref().unwrap_or("").into()
+        }),
     ];
 
     fn plan(_: &Scan) -> Result<String> {

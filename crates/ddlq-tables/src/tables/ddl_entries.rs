@@ -11,7 +11,8 @@ use crate::adapter::Stage::{Data, Marks, Names, Progress};
 use crate::adapter::{Column, Rows, Scan, SystemTable, Type};
 use crate::enums::Enum;
 
-const STATE: Enum = Enum { column: "state", names: &["Waiting", "Running", "Finished", "Failed", "Removing", "Unknown"], first: 0 };
+const STATE: Enum =
+    Enum { column: "state", names: &["Waiting", "Running", "Finished", "Failed", "Removing", "Unknown"], first: 0 };
 
 pub(super) struct DdlEntries;
 
@@ -32,13 +33,17 @@ impl SystemTable for DdlEntries {
         Column::new("state", Type::Enum(&STATE), |row: &Row| row.state().into()),
         Column::new("hosts", Type::Int64, |row: &Row| row.queued().hosts().len().into()).known_at(Data),
         Column::new("waiting", Type::Int64, |row: &Row| row.count(HostProgress::is_waiting).into()).known_at(Progress),
-        Column::new("active", Type::Int64, |row: &Row| row.count(|host| host.status() == Status::Active).into()).known_at(Progress),
-        Column::new("finished", Type::Int64, |row: &Row| row.count(|host| host.status() == Status::Finished).into()).known_at(Progress),
+        Column::new("active", Type::Int64, |row: &Row| row.count(|host| host.status() == Status::Active).into())
+            .known_at(Progress),
+        Column::new("finished", Type::Int64, |row: &Row| row.count(|host| host.status() == Status::Finished).into())
+            .known_at(Progress),
         Column::new("failed", Type::Int64, |row: &Row| row.count(|host| host.failure().is_some()).into()),
         Column::new("initial_query_id", Type::Text, |row: &Row| (&row.queued().initial_query_id).into()).known_at(Data),
         Column::new("create_time", Type::Time, |row: &Row| row.queued().create_time.into()).known_at(Data),
         Column::new("expire_time", Type::Time, |row: &Row| row.expire_time.into()).known_at(Data),
-        Column::new("parse_error", Type::Text, |row: &Row| row.queued().fault.as_ref().into()).nullable().known_at(Data),
+        Column::new("parse_error", Type::Text, |row: &Row| row.queued().fault.as_ref().into())
+            .nullable()
+            .known_at(Data),
     ];
 
     fn plan(scan: &Scan) -> Result<String> {
@@ -48,7 +53,10 @@ impl SystemTable for DdlEntries {
     fn rows(scan: Arc<Scan>) -> Rows<Row> {
         entry_scan::by_name(scan, |scan, names| async move {
             let retention = scan.options.diagnosis.retention;
-            let row = |entry: Arc<EntryState>| Row { expire_time: retention.expire_time(entry.submission.create_time), entry };
+            let row = |entry: Arc<EntryState>| Row {
+                expire_time: retention.expire_time(entry.submission.create_time),
+                entry,
+            };
             let entries = entry_scan::progress::<Self>(&scan, &names, row).await?;
             if scan.needs(Marks) {
                 scan.queue.load_all_marks(&entries).await?;

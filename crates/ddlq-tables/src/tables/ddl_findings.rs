@@ -21,8 +21,10 @@ impl SystemTable for DdlFindings {
     const COLUMNS: &'static [Column<Finding>] = &[
         Column::new("kind", Type::Enum(&KIND), |finding: &Finding| finding.kind.name().into()),
         Column::new("severity", Type::Enum(&SEVERITY), |finding: &Finding| finding.severity.name().into()),
-        Column::new("host", Type::Text, |finding: &Finding| finding.host.as_ref().map(|host| &host.name).into()).nullable(),
-        Column::new("port", Type::UInt16, |finding: &Finding| finding.host.as_ref().and_then(|host| host.port).into()).nullable(),
+        Column::new("host", Type::Text, |finding: &Finding| finding.host.as_ref().map(|host| &host.name).into())
+            .nullable(),
+        Column::new("port", Type::UInt16, |finding: &Finding| finding.host.as_ref().and_then(|host| host.port).into())
+            .nullable(),
         Column::new("entry", Type::Text, |finding: &Finding| finding.entry.as_ref().into()).nullable(),
         Column::new("waiting", Type::Int64, |finding: &Finding| finding.waiting.into()),
         Column::new("evidence", Type::Text, |finding: &Finding| (&finding.evidence).into()),

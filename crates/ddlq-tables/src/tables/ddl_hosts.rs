@@ -26,10 +26,18 @@ impl SystemTable for DdlHosts {
         Column::new("failed", Type::Int64, |row: &Row| row.view.failed.into()),
         Column::new("head_entry", Type::Text, |row: &Row| row.head().map(|head| &head.name).into()).nullable(),
         Column::new("head_query", Type::Text, |row: &Row| row.head().map(|head| &head.query).into()).nullable(),
-        Column::new("head_age_seconds", Type::Int64, |row: &Row| row.head().map(|head| (row.reading.now - head.create_time).max(0) / 1000).into()).nullable(),
-        Column::new("running_since", Type::Time, |row: &Row| row.view.running.map(|(_, since)| since).into()).nullable(),
-        Column::new("last_finished_entry", Type::Text, |row: &Row| row.view.last_finished.map(|(at, _)| row.reading.entries[at].name()).into()).nullable(),
-        Column::new("last_finish_time", Type::Time, |row: &Row| row.view.last_finished.map(|(_, time)| time).into()).nullable(),
+        Column::new("head_age_seconds", Type::Int64, |row: &Row| {
+            row.head().map(|head| (row.reading.now - head.create_time).max(0) / 1000).into()
+        })
+        .nullable(),
+        Column::new("running_since", Type::Time, |row: &Row| row.view.running.map(|(_, since)| since).into())
+            .nullable(),
+        Column::new("last_finished_entry", Type::Text, |row: &Row| {
+            row.view.last_finished.map(|(at, _)| row.reading.entries[at].name()).into()
+        })
+        .nullable(),
+        Column::new("last_finish_time", Type::Time, |row: &Row| row.view.last_finished.map(|(_, time)| time).into())
+            .nullable(),
     ];
 
     fn plan(_: &Scan) -> Result<String> {

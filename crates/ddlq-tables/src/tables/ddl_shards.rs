@@ -16,9 +16,15 @@ impl SystemTable for DdlShards {
     const COLUMNS: &'static [Column<ShardState>] = &[
         Column::new("entry", Type::Text, |state: &ShardState| (&state.entry).into()).known_at(Stage::Names),
         Column::new("shard", Type::Text, |state: &ShardState| (&state.shard).into()),
-        Column::new("lock_holder", Type::Text, |state: &ShardState| state.lock_holder.as_ref().map(Host::to_string).into()).nullable(),
+        Column::new("lock_holder", Type::Text, |state: &ShardState| {
+            state.lock_holder.as_ref().map(Host::to_string).into()
+        })
+        .nullable(),
         Column::new("tries", Type::Int64, |state: &ShardState| state.tries.into()).nullable(),
-        Column::new("executed_by", Type::Text, |state: &ShardState| state.executed_by.as_ref().map(Host::to_string).into()).nullable(),
+        Column::new("executed_by", Type::Text, |state: &ShardState| {
+            state.executed_by.as_ref().map(Host::to_string).into()
+        })
+        .nullable(),
     ];
 
     fn plan(_: &Scan) -> Result<String> {

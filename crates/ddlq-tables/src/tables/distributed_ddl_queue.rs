@@ -28,15 +28,25 @@ impl SystemTable for DistributedDdlQueue {
     const COLUMNS: &'static [Column<Row>] = &[
         Column::new("entry", Type::Text, |row: &Row| row.entry.name().into()).known_at(Names),
         Column::new("entry_version", Type::UInt8, |row: &Row| row.queued().version.into()).nullable().known_at(Data),
-        Column::new("initiator_host", Type::Text, |row: &Row| row.initiator().map(|host| &host.name).into()).nullable().known_at(Data),
-        Column::new("initiator_port", Type::UInt16, |row: &Row| row.initiator().and_then(|host| host.port).into()).nullable().known_at(Data),
+        Column::new("initiator_host", Type::Text, |row: &Row| row.initiator().map(|host| &host.name).into())
+            .nullable()
+            .known_at(Data),
+        Column::new("initiator_port", Type::UInt16, |row: &Row| row.initiator().and_then(|host| host.port).into())
+            .nullable()
+            .known_at(Data),
         Column::new("cluster", Type::Text, |row: &Row| (&row.queued().cluster).into()).known_at(Data),
         Column::new("query", Type::Text, |row: &Row| (&row.queued().query).into()).known_at(Data),
         Column::new("settings", Type::TextMap, |row: &Row| Cell::Map(&row.queued().settings)).known_at(Data),
         Column::new("query_create_time", Type::Time, |row: &Row| row.queued().create_time.into()).known_at(Data),
-        Column::new("host", Type::Text, |row: &Row| row.progress().map(|progress| &progress.host.name).into()).nullable().known_at(Progress),
-        Column::new("port", Type::UInt16, |row: &Row| row.progress().and_then(|progress| progress.host.port).into()).nullable().known_at(Progress),
-        Column::new("status", Type::Enum(&STATUS), |row: &Row| row.status().name().into()).nullable().known_at(Progress),
+        Column::new("host", Type::Text, |row: &Row| row.progress().map(|progress| &progress.host.name).into())
+            .nullable()
+            .known_at(Progress),
+        Column::new("port", Type::UInt16, |row: &Row| row.progress().and_then(|progress| progress.host.port).into())
+            .nullable()
+            .known_at(Progress),
+        Column::new("status", Type::Enum(&STATUS), |row: &Row| row.status().name().into())
+            .nullable()
+            .known_at(Progress),
         Column::new("exception_code", Type::UInt16, |row: &Row| row.mark().map(exception_code).into()).nullable(),
         Column::new("exception_text", Type::Text, |row: &Row| row.exception_text().into()).nullable(),
         Column::new("query_finish_time", Type::Time, |row: &Row| row.mark().map(|mark| mark.time).into()).nullable(),
@@ -54,7 +64,9 @@ impl SystemTable for DistributedDdlQueue {
             if scan.needs(Marks) {
                 let survivors = scan.survivors::<Self>(&rows, Progress);
                 retain(&mut rows, survivors);
-                scan.queue.load_marks(rows.iter().filter_map(|row| Some((&*row.entry, row.progress()?))).collect()).await?;
+                scan.queue
+                    .load_marks(rows.iter().filter_map(|row| Some((&*row.entry, row.progress()?))).collect())
+                    .await?;
             }
             Ok(rows)
         })

@@ -40,15 +40,22 @@ impl SystemTable for QueryLog {
         Column::new("event_date", Type::Date, |event: &Event| event.time().into()),
         Column::new("event_time", Type::Time, |event: &Event| event.time().into()),
         Column::new("event_time_microseconds", Type::PreciseTime, |event: &Event| event.time().into()),
-        Column::new("query_duration_ms", Type::UInt64, |event: &Event| (event.time() - event.queued().create_time).max(0).into()),
+        Column::new("query_duration_ms", Type::UInt64, |event: &Event| {
+            (event.time() - event.queued().create_time).max(0).into()
+        }),
         Column::new("query", Type::Text, |event: &Event| (&event.queued().query).into()).known_at(Data),
-        Column::new("query_kind", Type::Text, |event: &Event| event.queued().kind.map_or("", Kind::name).into()).known_at(Data),
+        Column::new("query_kind", Type::Text, |event: &Event| event.queued().kind.map_or("", Kind::name).into())
+            .known_at(Data),
         Column::new("tables", Type::TextList, |event: &Event| Cell::List(event.tables.to_vec())),
         Column::new("exception_code", Type::Int32, |event: &Event| event.code().into()),
         Column::new("exception", Type::Text, |event: &Event| event.message().into()),
         Column::new("user", Type::Text, |event: &Event| (&event.queued().user).into()).known_at(Data),
-        Column::new("initial_query_id", Type::Text, |event: &Event| (&event.queued().initial_query_id).into()).known_at(Data),
-        Column::new("log_comment", Type::Text, |event: &Event| event.queued().setting("log_comment").unwrap_or("").into()).known_at(Data),
+        Column::new("initial_query_id", Type::Text, |event: &Event| (&event.queued().initial_query_id).into())
+            .known_at(Data),
+        Column::new("log_comment", Type::Text, |event: &Event| {
+            event.queued().setting("log_comment").unwrap_or("").into()
+        })
+        .known_at(Data),
     ];
 
     fn plan(_: &Scan) -> Result<String> {
@@ -72,7 +79,8 @@ pub(super) async fn events(scan: &Scan, entries: Vec<Arc<EntryState>>) -> Result
     let now = scan.queue.now();
     let mut events = Vec::new();
     for entry in entries {
-        let tables = Arc::new(Statement::new(&entry.submission.query).tables().iter().map(ToString::to_string).collect());
+        let tables =
+            Arc::new(Statement::new(&entry.submission.query).tables().iter().map(ToString::to_string).collect());
         let marks = (0..entry.hosts.len()).filter(|&at| entry.hosts[at].mark().is_some()).map(Source::Host);
         let event = |source| Event { entry: Arc::clone(&entry), tables: Arc::clone(&tables), source };
         events.extend(marks.chain(entry.timeout(now).map(Source::Timeout)).map(event));

@@ -44,7 +44,11 @@ pub async fn run(source: &Source, arguments: QueryArgs) -> Result<()> {
 
 pub async fn run_standard_input(source: &Source) -> Result<()> {
     let script = tokio::task::block_in_place(|| text_file::read(Path::new("-"), "standard input"))?;
-    let format = std::env::var("DDLQ_FORMAT").ok().map(|name| name.parse()).transpose().map_err(|problem: String| anyhow!(problem))?;
+    let format = std::env::var("DDLQ_FORMAT")
+        .ok()
+        .map(|name| name.parse())
+        .transpose()
+        .map_err(|problem: String| anyhow!(problem))?;
     let sql = source.sql()?;
     for statement in ddlq_sql::split_statements(&script) {
         crate::shell::execute(source, &sql, statement, format).await?;

@@ -100,9 +100,20 @@ fn hosts(repair: &Repair) -> String {
 pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
     let (server, entry) = (arguments.clickhouse.engine()?, &arguments.target.entry);
     let repair = Repair::plan(&source.queue, entry, Action::Kill(arguments.host)).await?;
-    let how = if server.is_some() { "Send to the ClickHouse server at --url" } else { "For a ClickHouse host, give --url, or run this on it yourself, never ON CLUSTER" };
-    let mut steps = vec![format!("Leave a kill marker for {}, on which a ddlq worker stops with code 394.", hosts(&repair)), format!("{how}:\n    {}", repair.kill_query())];
-    steps.extend(repair.may_leave_mutation().then(|| "A mutation that it has started goes on; see system.mutations and KILL MUTATION.".into()));
+    let how = if server.is_some() {
+        "Send to the ClickHouse server at --url"
+    } else {
+        "For a ClickHouse host, give --url, or run this on it yourself, never ON CLUSTER"
+    };
+    let mut steps = vec![
+        format!("Leave a kill marker for {}, on which a ddlq worker stops with code 394.", hosts(&repair)),
+        format!("{how}:\n    {}", repair.kill_query()),
+    ];
+    steps.extend(
+        repair
+            .may_leave_mutation()
+            .then(|| "A mutation that it has started goes on; see system.mutations and KILL MUTATION.".into()),
+    );
     if !arguments.target.carry_out(&repair, &steps).await? {
         return Ok(());
     }
@@ -114,13 +125,17 @@ pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
     let deadline = tokio::time::Instant::now() + KILL_PATIENCE[usize::from(server.is_some())];
     while tokio::time::Instant::now() < deadline {
         let state = source.queue.entries(vec![entry.clone()]).await?.pop();
-        let is_running = |host: &std::sync::Arc<ddlq_queue::Host>| state.as_ref().and_then(|state| state.host(&host.id)).is_some_and(|host| host.status() == Status::Active);
+        let is_running = |host: &std::sync::Arc<ddlq_queue::Host>| {
+            state.as_ref().and_then(|state| state.host(&host.id)).is_some_and(|host| host.status() == Status::Active)
+        };
         if !repair.hosts().iter().any(is_running) {
             return Ok(show(&format!("{entry} has stopped on {}.", hosts(&repair)))?);
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    Ok(show(&format!("{entry} is still running. A ClickHouse server needs the KILL QUERY above, and some statements take long to stop."))?)
+    Ok(show(&format!(
+        "{entry} is still running. A ClickHouse server needs the KILL QUERY above, and some statements take long to stop."
+    ))?)
 }
 
 pub async fn skip(source: &Source, SkipArgs { target, host, force }: SkipArgs) -> Result<()> {
@@ -135,7 +150,10 @@ pub async fn skip(source: &Source, SkipArgs { target, host, force }: SkipArgs) -
 pub async fn remove(source: &Source, target: EntryArgs) -> Result<()> {
     let repair = Repair::plan(&source.queue, &target.entry, Action::Remove).await?;
     let mut steps = vec!["Delete it, in the cleaner's order.".to_owned()];
-    steps.extend((!repair.hosts().is_empty()).then(|| format!("These hosts have not run it, and never will: {}.", hosts(&repair))));
+    steps.extend(
+        (!repair.hosts().is_empty())
+            .then(|| format!("These hosts have not run it, and never will: {}.", hosts(&repair))),
+    );
     if target.carry_out(&repair, &steps).await? {
         show(&format!("{} is removed.", target.entry))?;
     }
@@ -146,13 +164,26 @@ pub async fn clean(source: &Source, arguments: CleanArgs) -> Result<()> {
     let cleaner = Cleaner::new(&source.queue, source.config.retention).removing_unfinished(arguments.clean_unfinished);
     let plan = cleaner.plan().await?;
     if !plan.keep.is_empty() {
-        crate::output::warn(&format!("{} entries past the limits stay because a host has not finished them; --clean-unfinished removes them too", plan.keep.len()));
+        crate::output::warn(&format!(
+            "{} entries past the limits stay because a host has not finished them; --clean-unfinished removes them too",
+            plan.keep.len()
+        ));
     }
     if plan.remove.is_empty() {
         return Ok(show("There is nothing to remove.")?);
     }
-    let mut steps: Vec<_> = plan.remove.iter().take(MAX_LISTED).map(|entry| format!("Delete {}: {}", entry.name(), entry.submission.summary(80))).collect();
-    steps.extend(plan.remove.last().filter(|_| plan.remove.len() > MAX_LISTED).map(|last| format!("And {} more, up to {}.", plan.remove.len() - MAX_LISTED, last.name())));
+    let mut steps: Vec<_> = plan
+        .remove
+        .iter()
+        .take(MAX_LISTED)
+        .map(|entry| format!("Delete {}: {}", entry.name(), entry.submission.summary(80)))
+        .collect();
+    steps.extend(
+        plan.remove
+            .last()
+            .filter(|_| plan.remove.len() > MAX_LISTED)
+            .map(|last| format!("And {} more, up to {}.", plan.remove.len() - MAX_LISTED, last.name())),
+    );
     if arguments.consent.is_given(&steps)? {
         let (backup, removed) = repair::clean(&source.queue, &cleaner, &plan, &arguments.consent.backup_dir).await?;
         show(&format!("Saved as {}.\nRemoved {removed} of {} entries.", backup.display(), plan.remove.len()))?;

@@ -57,8 +57,10 @@ pub async fn run(source: &Source, arguments: SubmitArgs) -> Result<()> {
         _ => bail!("give the statement either as an argument or with --file"),
     };
     let mut options = SubmitOptions::default();
-    (options.timeout, options.output_mode, options.database) = (arguments.timeout, arguments.output_mode, arguments.database);
-    (options.format_version, options.settings, options.force) = (arguments.entry_format, arguments.setting, arguments.force);
+    (options.timeout, options.output_mode, options.database) =
+        (arguments.timeout, arguments.output_mode, arguments.database);
+    (options.format_version, options.settings, options.force) =
+        (arguments.entry_format, arguments.setting, arguments.force);
     print(source, &sql, &options, arguments.format).await.map(drop)
 }
 
@@ -72,8 +74,18 @@ pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: 
     let format = format.unwrap_or_else(Format::for_stdout);
     let is_table = matches!(format, Format::Pretty | Format::PrettyOrVertical);
     let (text, number) = (DataType::Utf8, DataType::Int64);
-    let columns = [("host", &text), ("port", &number), ("status", &number), ("error", &text), ("num_hosts_remaining", &number), ("num_hosts_active", &number)];
-    let mut printer = Printer::new(format, Arc::new(Schema::new(columns.map(|(name, kind)| Field::new(name, kind.clone(), true)).to_vec())));
+    let columns = [
+        ("host", &text),
+        ("port", &number),
+        ("status", &number),
+        ("error", &text),
+        ("num_hosts_remaining", &number),
+        ("num_hosts_active", &number),
+    ];
+    let mut printer = Printer::new(
+        format,
+        Arc::new(Schema::new(columns.map(|(name, kind)| Field::new(name, kind.clone(), true)).to_vec())),
+    );
     let verdict = loop {
         match submitted.next().await {
             Ok(Some(results)) => {

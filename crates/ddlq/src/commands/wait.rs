@@ -41,15 +41,26 @@ impl WaitArgs {
 pub async fn run(source: &Source, arguments: WaitArgs) -> Result<()> {
     let (queue, started) = (&source.queue, Instant::now());
     let mut names = queue.entry_names().await?;
-    names.retain(|name| arguments.entry.as_ref().is_none_or(|entry| entry == name) && arguments.after.as_ref().is_none_or(|after| name > after));
-    let mut pending: Vec<_> = queue.submissions(&names).await?.into_iter().map(|entry| entry.submission).filter(|entry| arguments.covers(entry)).collect();
-    let (total, is_scoped) = (pending.len(), arguments.entry.is_some() || arguments.cluster.is_some() || arguments.log_comment.is_some());
+    names.retain(|name| {
+        arguments.entry.as_ref().is_none_or(|entry| entry == name)
+            && arguments.after.as_ref().is_none_or(|after| name > after)
+    });
+    let mut pending: Vec<_> = queue
+        .submissions(&names)
+        .await?
+        .into_iter()
+        .map(|entry| entry.submission)
+        .filter(|entry| arguments.covers(entry))
+        .collect();
+    let (total, is_scoped) =
+        (pending.len(), arguments.entry.is_some() || arguments.cluster.is_some() || arguments.log_comment.is_some());
     if total == 0 && is_scoped && arguments.after.is_none() {
         bail!("no entry in the queue matches, so nothing shows that it ran; check the spelling in system.ddl_entries");
     }
     let (mut pause, mut progress, mut is_first_look) = (Duration::from_millis(20), String::new(), true);
     loop {
-        let is_last_look = queue.fixed_now().is_some() || (0.0..=started.elapsed().as_secs_f64()).contains(&arguments.timeout);
+        let is_last_look =
+            queue.fixed_now().is_some() || (0.0..=started.elapsed().as_secs_f64()).contains(&arguments.timeout);
         let mut states = match queue.entries(pending.iter().map(|entry| entry.name.clone()).collect()).await {
             Err(QueueError::Store(error)) if error.is_connection_fault() && !is_last_look => {
                 tokio::time::sleep(LONGEST_PAUSE).await;
@@ -59,7 +70,9 @@ pub async fn run(source: &Source, arguments: WaitArgs) -> Result<()> {
         };
         // What the cleaner is taking at the first look is history. What it takes later was still unfinished.
         states.retain(|state| !state.is_being_removed);
-        let is_gone = |entry: &&std::sync::Arc<Submission>| !states.iter().any(|state| state.submission.czxid == entry.czxid && state.name() == entry.name);
+        let is_gone = |entry: &&std::sync::Arc<Submission>| {
+            !states.iter().any(|state| state.submission.czxid == entry.czxid && state.name() == entry.name)
+        };
         if let Some(gone) = pending.iter().find(is_gone).filter(|_| !is_first_look || arguments.entry.is_some()) {
             bail!("{} was deleted before every host was seen to finish it; compare the hosts' schemas", gone.name);
         }
@@ -69,16 +82,23 @@ pub async fn run(source: &Source, arguments: WaitArgs) -> Result<()> {
             output::say(&format!("{total} of {total} entries finished on every host"));
             return Ok(());
         };
-        let late: Vec<_> = oldest.hosts.iter().filter(|host| host.is_waiting()).map(|host| host.host.to_string()).collect();
+        let late: Vec<_> =
+            oldest.hosts.iter().filter(|host| host.is_waiting()).map(|host| host.host.to_string()).collect();
         let more = if late.len() > 3 { format!(" and {} more", late.len() - 3) } else { String::new() };
-        let now = format!("{} of {total} entries finished; {} waits for {}{more}", total - states.len(), oldest.name(), late[..late.len().min(3)].join(", "));
+        let now = format!(
+            "{} of {total} entries finished; {} waits for {}{more}",
+            total - states.len(),
+            oldest.name(),
+            late[..late.len().min(3)].join(", ")
+        );
         if is_last_look {
             bail!("time ran out (code 159): {now}. It goes on in the background; ddlq doctor says why it is slow");
         }
         if now != progress {
             output::say(&now);
         }
-        (pending, progress, is_first_look) = (states.iter().map(|state| state.submission.clone()).collect(), now, false);
+        (pending, progress, is_first_look) =
+            (states.iter().map(|state| state.submission.clone()).collect(), now, false);
         tokio::time::sleep(pause).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }

@@ -82,23 +82,36 @@ pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
     let topology = source.topology("worker")?;
     let replicas = topology.clusters.values().flat_map(|cluster| cluster.replicas());
     let Some(host) = replicas.map(|replica| replica.host.clone()).find(|host| host.is_same_as(&arguments.host)) else {
-        bail!("no cluster in the config lists {}, so no entry would be for it; system.clusters shows the spelling", arguments.host);
+        bail!(
+            "no cluster in the config lists {}, so no entry would be for it; system.clusters shows the spelling",
+            arguments.host
+        );
     };
     let default_dir = || crate::source::state_directory().map(|state| state.join(format!("worker-{}", host.encode())));
-    let Some(data_dir) = arguments.data_dir.clone().or_else(default_dir) else { bail!("there is no home for the journal; give --data-dir DIR") };
+    let Some(data_dir) = arguments.data_dir.clone().or_else(default_dir) else {
+        bail!("there is no home for the journal; give --data-dir DIR")
+    };
     let mut options = WorkerOptions::new(host, topology, Some(data_dir));
     (options.retention, options.cleans_unfinished) = (Some(source.config.retention), arguments.clean_unfinished);
     if arguments.dry_run {
         let entries = Worker::pending(&source.queue, &options).await?;
-        entries.iter().try_for_each(|entry| output::show(&format!("{}  {}", entry.name(), output::printable(&entry.submission.query))))?;
+        entries.iter().try_for_each(|entry| {
+            output::show(&format!("{}  {}", entry.name(), output::printable(&entry.submission.query)))
+        })?;
         output::say(&format!("{} would run {} entries, in this order.", options.host, entries.len()));
         return Ok(());
     }
     let stop = super::on_shutdown_signal()?;
-    let context = SessionContext::new_with_config(Source::session_config().with_default_catalog_and_schema("datafusion", "default"));
+    let context = SessionContext::new_with_config(
+        Source::session_config().with_default_catalog_and_schema("datafusion", "default"),
+    );
     let engine: Arc<dyn Engine> = match (arguments.engine, arguments.clickhouse.engine()?) {
-        (Some(EngineName::Clickhouse), None) => bail!("--engine clickhouse needs the server's address; give --url http://HOST:8123"),
-        (Some(EngineName::Clickhouse), Some(_)) if arguments.listen.is_some() => bail!("--listen serves the DataFusion engine's tables; leave it out"),
+        (Some(EngineName::Clickhouse), None) => {
+            bail!("--engine clickhouse needs the server's address; give --url http://HOST:8123")
+        }
+        (Some(EngineName::Clickhouse), Some(_)) if arguments.listen.is_some() => {
+            bail!("--listen serves the DataFusion engine's tables; leave it out")
+        }
         (Some(EngineName::Clickhouse), Some(engine)) => Arc::new(engine),
         _ => Arc::new(DataFusionEngine::new(context.clone())),
     };

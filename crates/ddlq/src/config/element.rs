@@ -39,9 +39,15 @@ impl Element {
         let mut depth = 0usize;
         for tag in text.split('<').skip(1) {
             let is_empty = tag.split_once('>').is_some_and(|(inside, _)| inside.ends_with('/'));
-            depth = if tag.starts_with('/') { depth.saturating_sub(1) } else { depth + usize::from(!is_empty && !tag.starts_with(['!', '?'])) };
+            depth = if tag.starts_with('/') {
+                depth.saturating_sub(1)
+            } else {
+                depth + usize::from(!is_empty && !tag.starts_with(['!', '?']))
+            };
             if depth > 16 * MAX_DEPTH {
-                bail!("config {file}: elements nest deeper than the limit of {MAX_DEPTH}; check that it is the right file");
+                bail!(
+                    "config {file}: elements nest deeper than the limit of {MAX_DEPTH}; check that it is the right file"
+                );
             }
         }
         let trimmed = text.trim_start();
@@ -58,9 +64,16 @@ impl Element {
         let text: String = node.children().filter(|child| child.is_text()).filter_map(|child| child.text()).collect();
         Self {
             name: node.tag_name().name().into(),
-            attributes: node.attributes().map(|attribute| (attribute.name().into(), attribute.value().into())).collect(),
+            attributes: node
+                .attributes()
+                .map(|attribute| (attribute.name().into(), attribute.value().into()))
+                .collect(),
             text: text.trim().into(),
-            children: node.children().filter(|child| child.is_element()).map(|child| Self::from_node(child, file, line_of)).collect(),
+            children: node
+                .children()
+                .filter(|child| child.is_element())
+                .map(|child| Self::from_node(child, file, line_of))
+                .collect(),
             file: Rc::clone(file),
             line: line_of(node.range().start),
             problem: None,
@@ -68,7 +81,8 @@ impl Element {
     }
 
     pub fn size(&self) -> usize {
-        1 + (self.text.len() + self.attributes.values().map(String::len).sum::<usize>()) / 100 + self.children.iter().map(Self::size).sum::<usize>()
+        1 + (self.text.len() + self.attributes.values().map(String::len).sum::<usize>()) / 100
+            + self.children.iter().map(Self::size).sum::<usize>()
     }
 
     pub fn error(&self, problem: impl std::fmt::Display) -> Error {
@@ -86,7 +100,11 @@ impl Element {
 
     /// The children whose names start with `prefix`: ClickHouse takes `node1` for a `node`.
     pub fn all(&self, prefix: &str) -> Result<Vec<&Self>> {
-        self.children.iter().filter(|child| child.name.starts_with(prefix) || child.name == "include").map(Self::readable).collect()
+        self.children
+            .iter()
+            .filter(|child| child.name.starts_with(prefix) || child.name == "include")
+            .map(Self::readable)
+            .collect()
     }
 
     /// A child's text, unless it is missing or empty.
@@ -95,7 +113,9 @@ impl Element {
     }
 
     pub fn value<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>> {
-        let parse = |child: &Self| child.text.parse().map_err(|_| child.error(format!("{:?} is not {expected}; correct it", child.text)));
+        let parse = |child: &Self| {
+            child.text.parse().map_err(|_| child.error(format!("{:?} is not {expected}; correct it", child.text)))
+        };
         self.child(name)?.map(parse).transpose()
     }
 

@@ -13,7 +13,8 @@ use ddlq_protocol::{Cluster, HostId, QueuePaths, Replica, Shard, Topology};
 use ddlq_queue::Retention;
 use element::Element;
 
-const SECTIONS: &[&str] = &["zookeeper", "keeper", "distributed_ddl", "remote_servers", "macros", "timezone", "tcp_port", "openSSL"];
+const SECTIONS: &[&str] =
+    &["zookeeper", "keeper", "distributed_ddl", "remote_servers", "macros", "timezone", "tcp_port", "openSSL"];
 const PORT: &str = "a port number";
 
 #[derive(Default)]
@@ -55,9 +56,12 @@ impl ServerConfig {
             config.topology.macros.entry(definition.name.clone()).or_insert(definition.text.clone());
         }
         let default_port = root.value("tcp_port", PORT).ok().flatten().unwrap_or(9000);
-        for definition in root.child("remote_servers")?.map(|servers| servers.all("")).transpose()?.unwrap_or_default() {
+        for definition in root.child("remote_servers")?.map(|servers| servers.all("")).transpose()?.unwrap_or_default()
+        {
             if definition.children.iter().any(|child| child.name == "discovery") {
-                config.warnings.push(definition.error("cluster discovery is not supported, so this cluster is left out").to_string());
+                config.warnings.push(
+                    definition.error("cluster discovery is not supported, so this cluster is left out").to_string(),
+                );
             } else {
                 config.topology.clusters.entry(definition.name.clone()).or_insert(cluster(definition, default_port)?);
             }
@@ -67,13 +71,19 @@ impl ServerConfig {
 
     fn read_queue(&mut self, section: &Element) -> Result<()> {
         let (queue, replicas) = (section.string("path")?, section.string("replicas_path")?);
-        self.paths = QueuePaths::new(queue.as_deref().unwrap_or(self.paths.queue()), replicas.as_deref().unwrap_or(self.paths.replicas()));
+        self.paths = QueuePaths::new(
+            queue.as_deref().unwrap_or(self.paths.queue()),
+            replicas.as_deref().unwrap_or(self.paths.replicas()),
+        );
         let number = |name| section.value::<u32>(name, "a whole number");
-        let seconds = |name, default| Ok::<_, anyhow::Error>(number(name)?.map_or(default, |seconds| Duration::from_secs(seconds.into())));
+        let seconds = |name, default| {
+            Ok::<_, anyhow::Error>(number(name)?.map_or(default, |seconds| Duration::from_secs(seconds.into())))
+        };
         self.pool_size = number("pool_size")?;
         self.retention = Retention {
             task_max_lifetime: seconds("task_max_lifetime", self.retention.task_max_lifetime)?,
-            max_tasks_in_queue: number("max_tasks_in_queue")?.map_or(self.retention.max_tasks_in_queue, |count| count.max(1).into()),
+            max_tasks_in_queue: number("max_tasks_in_queue")?
+                .map_or(self.retention.max_tasks_in_queue, |count| count.max(1).into()),
             cleanup_delay_period: seconds("cleanup_delay_period", self.retention.cleanup_delay_period)?,
         };
         Ok(())
@@ -86,7 +96,9 @@ fn host(element: &Element, default_port: u16) -> Result<HostId> {
 }
 
 fn ensemble(root: &Element) -> Result<Ensemble> {
-    let missing = || anyhow!("config {} has no <zookeeper> section; give the server's main config, or add --zookeeper", root.file);
+    let missing = || {
+        anyhow!("config {} has no <zookeeper> section; give the server's main config, or add --zookeeper", root.file)
+    };
     let section = root.child("zookeeper")?.or(root.child("keeper")?).ok_or_else(missing)?;
     let (mut hosts, mut secure_nodes) = (Vec::new(), 0);
     for node in section.all("node")? {
@@ -101,8 +113,14 @@ fn ensemble(root: &Element) -> Result<Ensemble> {
     }
     let tls = || {
         let client = root.child("openSSL")?.map(|section| section.child("client")).transpose()?.flatten();
-        let file = |name| Ok::<_, anyhow::Error>(client.map(|client| client.string(name)).transpose()?.flatten().map(PathBuf::from));
-        Ok::<_, anyhow::Error>(TlsFiles { ca: file("caConfig")?, certificate: file("certificateFile")?, key: file("privateKeyFile")? })
+        let file = |name| {
+            Ok::<_, anyhow::Error>(client.map(|client| client.string(name)).transpose()?.flatten().map(PathBuf::from))
+        };
+        Ok::<_, anyhow::Error>(TlsFiles {
+            ca: file("caConfig")?,
+            certificate: file("certificateFile")?,
+            key: file("privateKeyFile")?,
+        })
     };
     let (root, identity) = (section.string("root")?.unwrap_or_default(), section.string("identity")?);
     Ok(Ensemble { hosts: hosts.join(","), root, identity, tls: (secure_nodes > 0).then(tls).transpose()? })
@@ -114,8 +132,13 @@ fn cluster(definition: &Element, default_port: u16) -> Result<Cluster> {
         Ok(Replica { host: host(element, default_port)?, user, default_database: element.string("default_database")? })
     };
     let mut shards = Vec::new();
-    for element in definition.children.iter().filter(|child| ["shard", "node", "include"].iter().any(|kind| child.name.starts_with(kind))) {
-        let members = if element.readable()?.name.starts_with("node") { vec![element] } else { element.all("replica")? };
+    for element in definition
+        .children
+        .iter()
+        .filter(|child| ["shard", "node", "include"].iter().any(|kind| child.name.starts_with(kind)))
+    {
+        let members =
+            if element.readable()?.name.starts_with("node") { vec![element] } else { element.all("replica")? };
         if members.is_empty() {
             return Err(element.error("has no <replica>; add one"));
         }

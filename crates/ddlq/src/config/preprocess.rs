@@ -27,7 +27,8 @@ pub fn load(path: &Path, sections: &[&str], warnings: &mut Vec<String>) -> Resul
     let is_wanted = |child: &Element| sections.contains(&&*child.name);
     root.children.retain(|child| is_wanted(child) || child.name == "include");
     substituter.resolve(&mut root, 0)?;
-    let unknown = root.children.iter().filter(|child| child.name == "include").filter_map(|child| child.readable().err());
+    let unknown =
+        root.children.iter().filter(|child| child.name == "include").filter_map(|child| child.readable().err());
     substituter.warnings.extend(unknown.map(|error| error.to_string()));
     root.children.retain(is_wanted);
     Ok(root)
@@ -62,7 +63,10 @@ fn override_files(path: &Path) -> Result<Vec<PathBuf>> {
 fn merge(base: &mut Element, extra: Element) {
     let identity = |element: &Element| {
         let is_own = |name: &String| !SUBSTITUTIONS.contains(&&**name) && name != "replace" && name != "remove";
-        (element.name.clone(), element.attributes.clone().into_iter().filter(|(name, _)| is_own(name)).collect::<Vec<_>>())
+        (
+            element.name.clone(),
+            element.attributes.clone().into_iter().filter(|(name, _)| is_own(name)).collect::<Vec<_>>(),
+        )
     };
     let mut unpaired = HashMap::<_, VecDeque<usize>>::new();
     base.children.iter().enumerate().for_each(|(at, child)| unpaired.entry(identity(child)).or_default().push_back(at));
@@ -73,7 +77,8 @@ fn merge(base: &mut Element, extra: Element) {
             (Some(slot), true) => *slot = None,
             (None, true) => {}
             (Some(Some(partner)), false) if !child.attributes.contains_key("replace") => {
-                let overrides_value = !child.text.is_empty() || SUBSTITUTIONS.iter().any(|name| child.attributes.contains_key(*name));
+                let overrides_value =
+                    !child.text.is_empty() || SUBSTITUTIONS.iter().any(|name| child.attributes.contains_key(*name));
                 if overrides_value {
                     partner.attributes.retain(|name, _| !SUBSTITUTIONS.contains(&&**name));
                     (partner.text, partner.file, partner.line) = (child.text.clone(), child.file.clone(), child.line);
@@ -113,7 +118,9 @@ impl Substituter<'_> {
     /// Returns whether the element stays.
     fn resolve(&mut self, element: &mut Element, depth: usize) -> Result<bool> {
         if depth > MAX_DEPTH {
-            return Err(element.error(format!("nests deeper than the limit of {MAX_DEPTH}; check for an include that includes itself")));
+            return Err(element.error(format!(
+                "nests deeper than the limit of {MAX_DEPTH}; check for an include that includes itself"
+            )));
         }
         let is_optional = element.attributes.contains_key("optional");
         if let Some(name) = element.attributes.remove("incl") {
@@ -121,7 +128,9 @@ impl Substituter<'_> {
                 Some(content) => self.substitute(element, content, depth)?,
                 None if is_optional => return Ok(false),
                 // ClickHouse goes on with the element's own content, and its packaged configs count on that.
-                None => self.warnings.push(element.error(format!("include {name:?} is not defined; check <include_from>")).to_string()),
+                None => self
+                    .warnings
+                    .push(element.error(format!("include {name:?} is not defined; check <include_from>")).to_string()),
             }
         } else if let Some(name) = element.attributes.remove("from_env") {
             match std::env::var(&name) {
@@ -131,14 +140,24 @@ impl Substituter<'_> {
                 }
                 Err(_) if !element.text.is_empty() || !element.children.is_empty() => {}
                 Err(_) if is_optional => return Ok(false),
-                Err(_) => element.problem = Some(format!("the variable {name} is not set; set it as the server has it")),
+                Err(_) => {
+                    element.problem = Some(format!("the variable {name} is not set; set it as the server has it"))
+                }
             }
-        } else if let Some(feature) = ["from_zk", "encrypted_by"].into_iter().find(|name| element.attributes.contains_key(*name)) {
-            element.problem = Some(format!("{feature} is not supported; use a copy of the config with the value written out"));
+        } else if let Some(feature) =
+            ["from_zk", "encrypted_by"].into_iter().find(|name| element.attributes.contains_key(*name))
+        {
+            element.problem =
+                Some(format!("{feature} is not supported; use a copy of the config with the value written out"));
         }
         for mut child in std::mem::take(&mut element.children) {
             match self.resolve(&mut child, depth + 1)? {
-                true if child.name == "include" && child.problem.is_none() && child.attributes.contains_key("merge") => merge(element, child),
+                true if child.name == "include"
+                    && child.problem.is_none()
+                    && child.attributes.contains_key("merge") =>
+                {
+                    merge(element, child)
+                }
                 true if child.name == "include" && child.problem.is_none() => element.children.extend(child.children),
                 true => element.children.push(child),
                 false => {}
@@ -148,7 +167,8 @@ impl Substituter<'_> {
     }
 
     fn substitute(&mut self, element: &mut Element, mut content: Element, depth: usize) -> Result<()> {
-        let too_large = || element.error(format!("includes expand past the limit of {MAX_ELEMENTS} elements; check for a loop"));
+        let too_large =
+            || element.error(format!("includes expand past the limit of {MAX_ELEMENTS} elements; check for a loop"));
         self.budget = self.budget.checked_sub(content.size()).ok_or_else(too_large)?;
         self.resolve(&mut content, depth + 1)?;
         if element.attributes.contains_key("replace") {
@@ -163,7 +183,8 @@ impl Substituter<'_> {
     fn include(&mut self, name: &str) -> Result<Option<Element>> {
         if let Includes::Unread(named) = &self.includes {
             self.includes = Includes::Read(match named {
-                Some((file, element)) => Element::load(file).map_err(|error| element.readable().err().unwrap_or_else(|| element.error(error)))?,
+                Some((file, element)) => Element::load(file)
+                    .map_err(|error| element.readable().err().unwrap_or_else(|| element.error(error)))?,
                 None if Path::new(DEFAULT_INCLUDES).is_file() => Element::load(Path::new(DEFAULT_INCLUDES))?,
                 None => Element::default(),
             });

@@ -38,7 +38,10 @@ pub fn parse(text: &str, file: &Rc<str>) -> Result<Element> {
 
 impl Reader<'_> {
     fn next(&mut self) -> Result<(Event, usize)> {
-        let (event, place) = self.parser.next_token().map_err(|error| anyhow!("config {}: not valid YAML: {error}; correct it", self.file))?;
+        let (event, place) = self
+            .parser
+            .next_token()
+            .map_err(|error| anyhow!("config {}: not valid YAML: {error}; correct it", self.file))?;
         Ok((event, place.line()))
     }
 
@@ -49,7 +52,9 @@ impl Reader<'_> {
         }
         let empty = Element { file: Rc::clone(self.file), line, ..Element::default() };
         let (elements, anchor) = match event {
-            Event::Scalar(text, TScalarStyle::Plain, anchor, _) if text == "~" || text == "null" => (vec![empty], anchor),
+            Event::Scalar(text, TScalarStyle::Plain, anchor, _) if text == "~" || text == "null" => {
+                (vec![empty], anchor)
+            }
             Event::Scalar(text, _, anchor, _) => (vec![Element { text: text.trim().into(), ..empty }], anchor),
             Event::MappingStart(anchor, _) => (vec![self.mapping(empty, depth)?], anchor),
             Event::SequenceStart(anchor, _) => (self.sequence(depth)?, anchor),
@@ -69,7 +74,10 @@ impl Reader<'_> {
     fn count_copy(&mut self, size: usize, line: usize) -> Result<()> {
         self.copied += size;
         if self.copied > MAX_ELEMENTS {
-            bail!("config {}, line {line}: aliases expand past the limit of {MAX_ELEMENTS} elements; use fewer", self.file);
+            bail!(
+                "config {}, line {line}: aliases expand past the limit of {MAX_ELEMENTS} elements; use fewer",
+                self.file
+            );
         }
         Ok(())
     }
@@ -86,7 +94,10 @@ impl Reader<'_> {
                 match (key.strip_prefix('@'), &*key) {
                     (Some(attribute), _) => drop(parent.attributes.insert(attribute.into(), value.text)),
                     (None, "#text") => parent.text = value.text,
-                    (None, "<<") => parent.problem = Some("ClickHouse does not read YAML merge keys (<<); write the keys out".into()),
+                    (None, "<<") => {
+                        parent.problem =
+                            Some("ClickHouse does not read YAML merge keys (<<); write the keys out".into())
+                    }
                     (None, _) => parent.children.push(Element { name: key.clone(), line, ..value }),
                 }
             }
@@ -102,11 +113,13 @@ impl Reader<'_> {
             }
         }
         // Items that hold only attributes give them to the other items.
-        let is_attributes = |item: &Element| !item.attributes.is_empty() && item.children.is_empty() && item.text.is_empty();
+        let is_attributes =
+            |item: &Element| !item.attributes.is_empty() && item.children.is_empty() && item.text.is_empty();
         if items.iter().all(is_attributes) {
             return Ok(items);
         }
-        let shared: Vec<_> = items.extract_if(.., |item| is_attributes(item)).flat_map(|item| item.attributes).take(16).collect();
+        let shared: Vec<_> =
+            items.extract_if(.., |item| is_attributes(item)).flat_map(|item| item.attributes).take(16).collect();
         items.iter_mut().for_each(|item| item.attributes.extend(shared.clone()));
         Ok(items)
     }

@@ -8,8 +8,12 @@ pub enum Format {
     /// Pretty, unless the columns are too many for the terminal.
     PrettyOrVertical,
     Vertical,
-    TabSeparated { with_names: bool },
-    Csv { with_names: bool },
+    TabSeparated {
+        with_names: bool,
+    },
+    Csv {
+        with_names: bool,
+    },
     Json,
     JsonEachRow,
     Markdown,
@@ -17,7 +21,17 @@ pub enum Format {
 }
 
 const NAMES: &[(&[&str], Format)] = &[
-    (&["Pretty", "PrettyCompact", "PrettyCompactMonoBlock", "PrettyMonoBlock", "PrettyNoEscapes", "PrettyCompactNoEscapes"], Format::Pretty),
+    (
+        &[
+            "Pretty",
+            "PrettyCompact",
+            "PrettyCompactMonoBlock",
+            "PrettyMonoBlock",
+            "PrettyNoEscapes",
+            "PrettyCompactNoEscapes",
+        ],
+        Format::Pretty,
+    ),
     (&["Vertical"], Format::Vertical),
     (&["TabSeparated", "TSV"], Format::TabSeparated { with_names: false }),
     (&["TabSeparatedWithNames", "TSVWithNames"], Format::TabSeparated { with_names: true }),
@@ -32,7 +46,11 @@ const NAMES: &[(&[&str], Format)] = &[
 impl Format {
     /// The format for when none is asked for.
     pub fn for_stdout() -> Self {
-        if super::terminal_width().is_some() { Self::PrettyOrVertical } else { Self::TabSeparated { with_names: false } }
+        if super::terminal_width().is_some() {
+            Self::PrettyOrVertical
+        } else {
+            Self::TabSeparated { with_names: false }
+        }
     }
 }
 

@@ -33,7 +33,8 @@ pub struct Printer {
 impl Printer {
     pub fn new(format: Format, schema: SchemaRef) -> Self {
         let keys = schema.fields().iter().map(|field| json(&field.name().as_str().into())).collect();
-        let mut printer = Self { format, schema, keys, rows: 0, pending: String::new(), table: Vec::new(), rows_shown: 0 };
+        let mut printer =
+            Self { format, schema, keys, rows: 0, pending: String::new(), table: Vec::new(), rows_shown: 0 };
         printer.header();
         printer
     }
@@ -42,10 +43,16 @@ impl Printer {
         let schema = SchemaRef::clone(&self.schema);
         let names: Vec<Value> = schema.fields().iter().map(|field| field.name().as_str().into()).collect();
         match self.format {
-            Format::TabSeparated { with_names: true } | Format::Csv { with_names: true } => self.delimited(names.iter()),
+            Format::TabSeparated { with_names: true } | Format::Csv { with_names: true } => {
+                self.delimited(names.iter())
+            }
             Format::Markdown => {
                 self.delimited(names.iter());
-                let rule: String = schema.fields().iter().map(|field| if field.data_type().is_numeric() { "|-:" } else { "|:-" }).collect();
+                let rule: String = schema
+                    .fields()
+                    .iter()
+                    .map(|field| if field.data_type().is_numeric() { "|-:" } else { "|:-" })
+                    .collect();
                 let _ = writeln!(self.pending, "{rule}|");
             }
             Format::Json => {
@@ -71,7 +78,13 @@ impl Printer {
         self.rows += 1;
         match self.format {
             Format::Pretty | Format::PrettyOrVertical | Format::Vertical => {
-                let shown = |value: &Value| if *value == Value::Null { "ᴺᵁᴸᴸ".into() } else { printable_lines(&value.to_string()).into() };
+                let shown = |value: &Value| {
+                    if *value == Value::Null {
+                        "ᴺᵁᴸᴸ".into()
+                    } else {
+                        printable_lines(&value.to_string()).into()
+                    }
+                };
                 self.table.push(values.map(shown).collect());
                 if self.table.len() == ROWS_PER_TABLE || self.format == Format::Vertical {
                     self.draw();
@@ -79,7 +92,13 @@ impl Printer {
             }
             Format::Json | Format::JsonEachRow => {
                 let is_document = self.format == Format::Json;
-                self.pending.push_str(if !is_document { "{" } else if self.rows == 1 { "\n\t\t{" } else { ",\n\t\t{" });
+                self.pending.push_str(if !is_document {
+                    "{"
+                } else if self.rows == 1 {
+                    "\n\t\t{"
+                } else {
+                    ",\n\t\t{"
+                });
                 for (at, (key, value)) in self.keys.iter().zip(values).enumerate() {
                     self.pending.extend([if at == 0 { "" } else { "," }, key, ":"]);
                     value.write_json(&mut self.pending);
@@ -125,7 +144,9 @@ impl Printer {
                 Value::Null => out.push_str("\\N"),
                 Value::Text(text) => push_text(text, out),
                 // The strings inside are escaped already.
-                Value::List(_) | Value::Map(_) | Value::Tuple(_) if is_tabbed => out.push_str(&printable(&value.to_string())),
+                Value::List(_) | Value::Map(_) | Value::Tuple(_) if is_tabbed => {
+                    out.push_str(&printable(&value.to_string()))
+                }
                 _ if is_tabbed || value.is_number() => drop(write!(out, "{value}")),
                 _ => push_text(&value.to_string(), out),
             }
@@ -139,11 +160,17 @@ impl Printer {
             return;
         }
         let names: Vec<_> = self.schema.fields().iter().map(|field| printable(field.name()).into_owned()).collect();
-        let widest = |at: usize| rows.iter().flat_map(|row| row[at].lines()).chain([&*names[at]]).map(UnicodeWidthStr::width).max();
+        let widest = |at: usize| {
+            rows.iter().flat_map(|row| row[at].lines()).chain([&*names[at]]).map(UnicodeWidthStr::width).max()
+        };
         let least_widths: Vec<_> = (0..names.len()).map(|at| widest(at).unwrap_or(0).clamp(1, NARROW_COLUMN)).collect();
         let least_width = least_widths.iter().map(|width| width + 3).sum::<usize>() + 1;
         if self.format == Format::PrettyOrVertical {
-            self.format = if terminal_width().is_some_and(|width| width < least_width) { Format::Vertical } else { Format::Pretty };
+            self.format = if terminal_width().is_some_and(|width| width < least_width) {
+                Format::Vertical
+            } else {
+                Format::Pretty
+            };
         }
         if self.format == Format::Vertical {
             return rows.iter().for_each(|row| self.draw_vertical(&names, row));
@@ -151,10 +178,16 @@ impl Printer {
         let mut table = Table::new();
         table.load_preset("││──├─┼┤│    ┬┴┌┐└┘").set_header(names).add_rows(rows);
         if let Some(width) = terminal_width() {
-            table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width.max(least_width).try_into().unwrap_or(u16::MAX));
+            table
+                .set_content_arrangement(ContentArrangement::Dynamic)
+                .set_width(width.max(least_width).try_into().unwrap_or(u16::MAX));
         }
         for ((column, field), width) in table.column_iter_mut().zip(self.schema.fields()).zip(least_widths) {
-            column.set_cell_alignment(if field.data_type().is_numeric() { CellAlignment::Right } else { CellAlignment::Left });
+            column.set_cell_alignment(if field.data_type().is_numeric() {
+                CellAlignment::Right
+            } else {
+                CellAlignment::Left
+            });
             column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(width as u16 + 2)));
         }
         let _ = writeln!(self.pending, "{table}");
@@ -163,7 +196,12 @@ impl Printer {
     fn draw_vertical(&mut self, names: &[String], row: &[String]) {
         self.rows_shown += 1;
         let title = format!("Row {}:", self.rows_shown);
-        let _ = writeln!(self.pending, "{}{title}\n{}", if self.rows_shown == 1 { "" } else { "\n" }, "─".repeat(title.len()));
+        let _ = writeln!(
+            self.pending,
+            "{}{title}\n{}",
+            if self.rows_shown == 1 { "" } else { "\n" },
+            "─".repeat(title.len())
+        );
         let width = names.iter().map(|name| name.width()).max().unwrap_or(0);
         for (name, value) in names.iter().zip(row) {
             let indented = value.replace('\n', &format!("\n{}", " ".repeat(width + 2)));

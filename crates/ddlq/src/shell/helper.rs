@@ -16,7 +16,8 @@ use rustyline::{Context, Helper};
 
 use super::Input;
 
-const KEYWORDS: &str = "SELECT DISTINCT FROM WHERE GROUP ORDER HAVING LIMIT FORMAT SETTINGS INTERVAL EXPLAIN ANALYZE DESCRIBE";
+const KEYWORDS: &str =
+    "SELECT DISTINCT FROM WHERE GROUP ORDER HAVING LIMIT FORMAT SETTINGS INTERVAL EXPLAIN ANALYZE DESCRIBE";
 
 pub struct SqlHelper {
     tables: BTreeSet<String>,
@@ -48,10 +49,15 @@ impl Completer for SqlHelper {
         let previous = before.split_whitespace().next_back().unwrap_or_default().to_ascii_uppercase();
         let (start, groups) = match ["FROM", "JOIN", "DESCRIBE", "DESC", "\\D"].contains(&&*previous) {
             true => (before.len(), vec![&self.tables]),
-            false => (line[before.len()..at].rfind('.').map_or(before.len(), |dot| before.len() + dot + 1), vec![&self.columns, &self.other_words]),
+            false => (
+                line[before.len()..at].rfind('.').map_or(before.len(), |dot| before.len() + dot + 1),
+                vec![&self.columns, &self.other_words],
+            ),
         };
         let typed = line[start..at].to_lowercase();
-        let matches = |words: &BTreeSet<String>| words.iter().filter(|word| word.to_lowercase().starts_with(&typed)).cloned().collect::<Vec<_>>();
+        let matches = |words: &BTreeSet<String>| {
+            words.iter().filter(|word| word.to_lowercase().starts_with(&typed)).cloned().collect::<Vec<_>>()
+        };
         Ok((start, groups.into_iter().map(matches).find(|found| !found.is_empty()).unwrap_or_default()))
     }
 }
@@ -60,7 +66,9 @@ impl Highlighter for SqlHelper {
     /// Word by word, since datafusion-cli's highlighter respells some operators, such as `!=`.
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
         let piece = |token: lexer::Token<'l>| match token.kind {
-            TokenKind::Word | TokenKind::String if !self.columns.contains(token.text) => self.highlighter.highlight(token.text, 0),
+            TokenKind::Word | TokenKind::String if !self.columns.contains(token.text) => {
+                self.highlighter.highlight(token.text, 0)
+            }
             _ => token.text.into(),
         };
         lexer::tokens(line).map(piece).collect::<String>().into()

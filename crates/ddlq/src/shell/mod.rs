@@ -25,7 +25,8 @@ End a statement with ; or, for one value per line, with \\G. Tab completes names
   \\q         quit (or Ctrl-D)
 Try: SELECT entry, host, status, query FROM system.distributed_ddl_queue WHERE status != 'Finished';";
 
-const DEMO_HELP: &str = "The demo's workers are real. Try: CREATE DATABASE test ON CLUSTER pair; and then the same ON CLUSTER main;";
+const DEMO_HELP: &str =
+    "The demo's workers are real. Try: CREATE DATABASE test ON CLUSTER pair; and then the same ON CLUSTER main;";
 /// Half of the demo's cluster `main` is stuck, so a longer wait would show nothing more.
 const DEMO_TIMEOUT_SECONDS: i64 = 2;
 
@@ -52,14 +53,17 @@ impl Input {
 pub async fn run(source: &Arc<Source>) -> Result<()> {
     let sql = source.sql()?;
     match source.queue.entry_names().await {
-        Ok(names) => output::say(&format!("{} entries in {}. Type help for help.", names.len(), source.queue.store().describe())),
+        Ok(names) => {
+            output::say(&format!("{} entries in {}. Type help for help.", names.len(), source.queue.store().describe()))
+        }
         // system.zookeeper still works, and can help to find the queue.
         Err(error @ QueueError::NoQueue { .. }) => output::warn(&error.to_string()),
         Err(error) => return Err(error.into()),
     }
     source.demo.iter().for_each(|_| output::say(DEMO_HELP));
     let colour = if output::use_colour(&std::io::stdout()) { ColorMode::Enabled } else { ColorMode::Disabled };
-    let config = Config::builder().completion_type(CompletionType::List).color_mode(colour).max_history_size(1000)?.build();
+    let config =
+        Config::builder().completion_type(CompletionType::List).color_mode(colour).max_history_size(1000)?.build();
     let mut editor = Editor::<SqlHelper, FileHistory>::with_config(config)?;
     editor.set_helper(Some(SqlHelper::new(&sql).await?));
     let history = history_file();
@@ -87,7 +91,11 @@ async fn run_cancellably(source: Arc<Source>, sql: ClickHouseSql, script: String
         for statement in ddlq_sql::split_statements(&script) {
             let started = Instant::now();
             let rows = execute(&source, &sql, statement, None).await?;
-            output::say(&format!("{rows} row{} in {:.3} s\n", if rows == 1 { "" } else { "s" }, started.elapsed().as_secs_f64()));
+            output::say(&format!(
+                "{rows} row{} in {:.3} s\n",
+                if rows == 1 { "" } else { "s" },
+                started.elapsed().as_secs_f64()
+            ));
         }
         Ok(())
     });

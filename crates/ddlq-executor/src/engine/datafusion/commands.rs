@@ -50,13 +50,23 @@ pub(super) fn parse(task: &super::Task, database: &str) -> Result<(Command, bool
     let command = match (statement.kind(), &*verb, schema.is_some()) {
         (_, "CREATE", true) => match rest {
             [] => Command::CreateSchema(first.name.clone()),
-            [engine, _, name] if engine.is("ENGINE") && name.is_any(&["Atomic", "Ordinary", "Memory"]) => Command::CreateSchema(first.name.clone()),
+            [engine, _, name] if engine.is("ENGINE") && name.is_any(&["Atomic", "Ordinary", "Memory"]) => {
+                Command::CreateSchema(first.name.clone())
+            }
             _ => return Err(unsupported("database engines or options")),
         },
         (_, "DROP", _) if has("EMPTY") => return Err(unsupported("IF EMPTY")),
         (_, "DROP", true) => Command::DropSchema(first.name.clone()),
-        (_, "RENAME", true) if let [to, name] = rest && to.is("TO") => Command::RenameSchema(first.name.clone(), name.value()),
-        (_, "CREATE", false) if object == "VIEW" && !["MATERIALIZED", "LIVE", "WINDOW"].into_iter().any(has) || has("EXTERNAL") && !has("UNBOUNDED") => {
+        (_, "RENAME", true)
+            if let [to, name] = rest
+                && to.is("TO") =>
+        {
+            Command::RenameSchema(first.name.clone(), name.value())
+        }
+        (_, "CREATE", false)
+            if object == "VIEW" && !["MATERIALIZED", "LIVE", "WINDOW"].into_iter().any(has)
+                || has("EXTERNAL") && !has("UNBOUNDED") =>
+        {
             let is_view = object == "VIEW";
             let settings = task.settings.iter().filter(|(name, _)| name.starts_with("datafusion.")).cloned().collect();
             let definition = Definition { is_view, body: body(rest, is_view), database: database.into(), settings };

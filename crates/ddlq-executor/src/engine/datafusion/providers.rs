@@ -19,7 +19,8 @@ const MAX_OPERATORS: usize = 1000;
 
 pub(super) async fn build(context: &SessionContext, definition: &Definition) -> Result<Arc<dyn TableProvider>> {
     let is_operator = |token: &lexer::Token| {
-        token.kind == lexer::TokenKind::Symbol && !token.is_any(&[",", ".", "(", ")"]) || token.is_any(&["AND", "OR", "IS", "UNION", "JOIN"])
+        token.kind == lexer::TokenKind::Symbol && !token.is_any(&[",", ".", "(", ")"])
+            || token.is_any(&["AND", "OR", "IS", "UNION", "JOIN"])
     };
     if lexer::tokens(&definition.body).filter(is_operator).count() > MAX_OPERATORS {
         return plan_err!("the definition has more than the limit of {MAX_OPERATORS} operators");
@@ -29,15 +30,23 @@ pub(super) async fn build(context: &SessionContext, definition: &Definition) -> 
     options.sql_parser.enable_ident_normalization = false;
     definition.settings.iter().try_for_each(|(name, value)| options.set(name, value))?;
     options.catalog.default_schema = definition.database.clone();
-    let sql = format!("CREATE {} draft {}", if definition.is_view { "VIEW" } else { "EXTERNAL TABLE" }, definition.body);
+    let sql =
+        format!("CREATE {} draft {}", if definition.is_view { "VIEW" } else { "EXTERNAL TABLE" }, definition.body);
     match state.create_logical_plan(&sql).await? {
         LogicalPlan::Ddl(DdlStatement::CreateView(view)) => {
-            let plan = state.analyzer().execute_and_check(Arc::unwrap_or_clone(view.input), state.config_options(), |_, _| {})?;
+            let plan = state.analyzer().execute_and_check(
+                Arc::unwrap_or_clone(view.input),
+                state.config_options(),
+                |_, _| {},
+            )?;
             Ok(Arc::new(ViewTable::new(plan, None)))
         }
         LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => {
             let factory = state.table_factories().get(&table.file_type.to_uppercase());
-            factory.ok_or_else(|| not_impl_datafusion_err!("file type {}", table.file_type))?.create(&state, &table).await
+            factory
+                .ok_or_else(|| not_impl_datafusion_err!("file type {}", table.file_type))?
+                .create(&state, &table)
+                .await
         }
         _ => not_impl_err!("this statement"),
     }
@@ -47,16 +56,24 @@ pub(super) async fn build(context: &SessionContext, definition: &Definition) -> 
 pub(super) fn tables_read(context: &SessionContext, definition: &Definition) -> Vec<Name> {
     let mut state = context.state();
     state.config_mut().options_mut().sql_parser.enable_ident_normalization = false;
-    let statement = state.sql_to_statement(&format!("CREATE VIEW information_schema.draft {}", definition.body), &state.config_options().sql_parser.dialect);
+    let statement = state.sql_to_statement(
+        &format!("CREATE VIEW information_schema.draft {}", definition.body),
+        &state.config_options().sql_parser.dialect,
+    );
     let tables = statement.and_then(|statement| state.resolve_table_references(&statement)).unwrap_or_default();
-    tables.iter().map(|table| (table.schema().unwrap_or(&definition.database).to_owned(), table.table().to_owned())).collect()
+    tables
+        .iter()
+        .map(|table| (table.schema().unwrap_or(&definition.database).to_owned(), table.table().to_owned()))
+        .collect()
 }
 
 pub(super) fn failure(error: &DataFusionError) -> Outcome {
     let code = match error.find_root() {
         DataFusionError::SQL(..) => codes::SYNTAX_ERROR,
         DataFusionError::NotImplemented(_) => codes::NOT_IMPLEMENTED,
-        DataFusionError::Plan(message) if message.starts_with("table '") && message.contains("not found") => codes::UNKNOWN_TABLE,
+        DataFusionError::Plan(message) if message.starts_with("table '") && message.contains("not found") => {
+            codes::UNKNOWN_TABLE
+        }
         DataFusionError::Plan(message) if message.starts_with("Invalid function") => codes::NOT_IMPLEMENTED,
         _ => codes::BAD_ARGUMENTS,
     };
@@ -77,7 +94,13 @@ impl TableProvider for Broken {
         TableType::Base
     }
 
-    async fn scan(&self, _: &dyn Session, _: Option<&Vec<usize>>, _: &[Expr], _: Option<usize>) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        _: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         exec_err!("{}", self.0)
     }
 }

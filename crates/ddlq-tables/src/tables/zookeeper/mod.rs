@@ -65,9 +65,17 @@ impl SystemTable for Zookeeper {
     fn rows(scan: Arc<Scan>) -> Rows<Child> {
         // `plan` has refused the queries for which this fails.
         let paths = Paths::of(&scan).unwrap_or_default();
-        let named = paths.named.iter().map(|path| Directory { path: path.as_str().into(), children: None, is_named: true });
-        let roots = paths.roots.iter().map(|root| Directory { path: root.as_str().into(), children: None, is_named: false });
-        let walk = Walk { directories: named.chain(roots).collect(), listed: HashSet::new(), children: VecDeque::new(), paths, scan };
+        let named =
+            paths.named.iter().map(|path| Directory { path: path.as_str().into(), children: None, is_named: true });
+        let roots =
+            paths.roots.iter().map(|root| Directory { path: root.as_str().into(), children: None, is_named: false });
+        let walk = Walk {
+            directories: named.chain(roots).collect(),
+            listed: HashSet::new(),
+            children: VecDeque::new(),
+            paths,
+            scan,
+        };
         stream::try_unfold(walk, |mut walk| async { Ok(walk.step().await?.map(|rows| (rows, walk))) }).boxed()
     }
 
@@ -135,23 +143,28 @@ impl Walk {
         let mut nodes = reader.get_many(&uncounted, Expect::MaybeMissing).await?.into_iter();
         let mut counted = Vec::new();
         for directory in &directories {
-            let count = match directory.children.map(Ok).or_else(|| Some(nodes.next()?.map(|node| node.stat.num_children))) {
-                Some(Ok(count)) => count,
-                Some(Err(StoreError::NoNode(_))) | None => 0,
-                Some(Err(error)) => return Err(error.into()),
-            };
+            let count =
+                match directory.children.map(Ok).or_else(|| Some(nodes.next()?.map(|node| node.stat.num_children))) {
+                    Some(Ok(count)) => count,
+                    Some(Err(StoreError::NoNode(_))) | None => 0,
+                    Some(Err(error)) => return Err(error.into()),
+                };
             counted.push((path::normalize(&directory.path), count));
         }
-        for ((directory, (normal, _)), listing) in directories.iter().zip(&counted).zip(reader.list_known(&counted).await?) {
+        for ((directory, (normal, _)), listing) in
+            directories.iter().zip(&counted).zip(reader.list_known(&counted).await?)
+        {
             let names = match listing {
                 Err(StoreError::NoNode(_)) => continue,
                 other => other?,
             };
-            let is_new = if directory.is_named { self.listed.insert(normal.clone()) } else { !self.listed.contains(normal) };
+            let is_new =
+                if directory.is_named { self.listed.insert(normal.clone()) } else { !self.listed.contains(normal) };
             let child = |name| Child { parent: Arc::clone(&directory.path), name, value: None, stat: None };
             let children: Vec<_> = names.into_iter().map(child).collect();
             let survivors = self.scan.survivors::<Zookeeper>(&children, Names);
-            let leads_on = |child: &Child| self.paths.prefixes.iter().any(|prefix| prefix.leads_through(&child.full_path()));
+            let leads_on =
+                |child: &Child| self.paths.prefixes.iter().any(|prefix| prefix.leads_through(&child.full_path()));
             let classify = |(child, survives): (Child, bool)| {
                 let descends = !directory.is_named && leads_on(&child);
                 (child, survives && is_new, descends)

@@ -69,7 +69,9 @@ async fn look(source: &Source, arguments: &DoctorArgs) -> Result<ExitCode> {
             let mut printer = Printer::new(format, batch.schema());
             printer.batch(&batch).and_then(|()| Ok(printer.finish().map(drop)?))
         }
-        None => std::io::stdout().write_all(report::render(source, &reading, &findings, arguments.all).as_bytes()).map_err(Into::into),
+        None => std::io::stdout()
+            .write_all(report::render(source, &reading, &findings, arguments.all).as_bytes())
+            .map_err(Into::into),
     };
     // A script that reads only the first line still needs the verdict.
     printed.or_else(|error| if output::is_closed_pipe(&error) && !arguments.watch { Ok(()) } else { Err(error) })?;

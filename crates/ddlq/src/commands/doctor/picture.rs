@@ -53,7 +53,10 @@ pub(super) fn draw(reading: &Reading, width: usize, max_rows: usize) -> Vec<Stri
     let per_column = entries.len().div_ceil(width.saturating_sub(MAX_LABEL + 30).max(10));
     let mut rows: Vec<(Vec<Cell>, &HostView, usize)> = Vec::new();
     for view in &reading.hosts {
-        let cells: Vec<_> = entries.chunks(per_column).filter_map(|column| column.iter().map(|entry| Cell::of(entry, view)).max()).collect();
+        let cells: Vec<_> = entries
+            .chunks(per_column)
+            .filter_map(|column| column.iter().map(|entry| Cell::of(entry, view)).max())
+            .collect();
         match rows.iter_mut().find(|(known, like, _)| *known == cells && like.online == view.online) {
             Some((.., others)) => *others += 1,
             None => rows.push((cells, view, 0)),
@@ -68,7 +71,10 @@ pub(super) fn draw(reading: &Reading, width: usize, max_rows: usize) -> Vec<Stri
     };
     let label_width = rows.iter().map(|(_, view, others)| label(view, *others).width()).max().unwrap_or(0);
     let scale = if per_column > 1 { format!(", {per_column} to a column") } else { String::new() };
-    let mut lines = vec![String::new(), format!("  {:label_width$}  {} to {}{scale}", "", printable(oldest.name()), printable(newest.name()))];
+    let mut lines = vec![
+        String::new(),
+        format!("  {:label_width$}  {} to {}{scale}", "", printable(oldest.name()), printable(newest.name())),
+    ];
     for (cells, view, others) in rows {
         let gap = if cells.len() <= 20 { " " } else { "" };
         let cells: String = cells.iter().map(|cell| cell.drawn() + gap).collect();
@@ -76,8 +82,13 @@ pub(super) fn draw(reading: &Reading, width: usize, max_rows: usize) -> Vec<Stri
         let offline = if view.online == Some(false) { " (offline)" } else { "" };
         lines.push(format!("  {:label_width$}  {cells}{waiting}{offline}", label(view, others)).trim_end().into());
     }
-    let legend = [(Cell::Done, "done"), (Cell::Failed, "failed"), (Cell::Running, "running"), (Cell::Waiting, "waiting")];
+    let legend =
+        [(Cell::Done, "done"), (Cell::Failed, "failed"), (Cell::Running, "running"), (Cell::Waiting, "waiting")];
     let more = if left_out > 0 { format!("  ({left_out} more hosts)") } else { String::new() };
-    lines.push(format!("  {:label_width$}  {}{more}", "", legend.map(|(cell, meaning)| format!("{} {meaning}", cell.drawn())).join("  ")));
+    lines.push(format!(
+        "  {:label_width$}  {}{more}",
+        "",
+        legend.map(|(cell, meaning)| format!("{} {meaning}", cell.drawn())).join("  ")
+    ));
     lines
 }

@@ -26,7 +26,8 @@ fn style(severity: Severity) -> Style {
 }
 
 pub(super) fn render(source: &Source, reading: &Reading, findings: &[Finding], shows_all: bool) -> String {
-    let screen = terminal_size::terminal_size_of(std::io::stdout()).map(|(width, height)| (width.0.into(), height.0.into()));
+    let screen =
+        terminal_size::terminal_size_of(std::io::stdout()).map(|(width, height)| (width.0.into(), height.0.into()));
     let (width, height) = screen.unwrap_or(DEFAULT_SCREEN);
     let width: usize = width.clamp(40, 140);
     let verdict = match findings.first().map(|finding| finding.severity) {
@@ -36,16 +37,29 @@ pub(super) fn render(source: &Source, reading: &Reading, findings: &[Finding], s
     let time = chrono::DateTime::from_timestamp(reading.now / 1000, 0).unwrap_or_default().with_timezone(&source.zone);
     let unfinished = reading.entries.iter().filter(|entry| entry.hosts.iter().any(|host| host.is_waiting())).count();
     let (entries, hosts) = (reading.entries.len(), reading.hosts.len());
-    let mut lines = vec![format!("{verdict}  {unfinished} of {entries} entries unfinished, {hosts} hosts, at {}", Value::Time(time, 0))];
+    let mut lines = vec![format!(
+        "{verdict}  {unfinished} of {entries} entries unfinished, {hosts} hosts, at {}",
+        Value::Time(time, 0)
+    )];
     if reading.is_snapshot {
-        lines.extend(wrap("This is a snapshot, so nothing could be confirmed by a second look. --now moves its clock.", "", width));
+        lines.extend(wrap(
+            "This is a snapshot, so nothing could be confirmed by a second look. --now moves its clock.",
+            "",
+            width,
+        ));
     }
     if unfinished > 0 || !findings.is_empty() {
         lines.extend(picture::draw(reading, width, (height / 5).max(3)));
     }
     // Hosts with the same trouble at the same entry share a paragraph.
-    let groups: Vec<_> = findings.chunk_by(|a, b| (a.severity, a.kind, &a.entry) == (b.severity, b.kind, &b.entry) && b.host.is_some() && a.host != b.host).collect();
-    let rows = |lines: &[String]| lines.iter().map(|line| if line.starts_with("  $") { line.width().div_ceil(width) } else { 1 }).sum::<usize>();
+    let groups: Vec<_> = findings
+        .chunk_by(|a, b| {
+            (a.severity, a.kind, &a.entry) == (b.severity, b.kind, &b.entry) && b.host.is_some() && a.host != b.host
+        })
+        .collect();
+    let rows = |lines: &[String]| {
+        lines.iter().map(|line| if line.starts_with("  $") { line.width().div_ceil(width) } else { 1 }).sum::<usize>()
+    };
     for (at, group) in groups.iter().enumerate() {
         let paragraph = paragraph(group, width);
         if !shows_all && at > 0 && rows(&lines) + rows(&paragraph) + 4 > height {
@@ -64,7 +78,8 @@ pub(super) fn render(source: &Source, reading: &Reading, findings: &[Finding], s
 fn heading(group: &[Finding]) -> String {
     let first = &group[0];
     let others = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
-    let mut facts: Vec<_> = first.host.iter().map(|host| format!("{host}{others}")).chain(first.entry.clone()).collect();
+    let mut facts: Vec<_> =
+        first.host.iter().map(|host| format!("{host}{others}")).chain(first.entry.clone()).collect();
     facts.extend((first.waiting > 0).then(|| format!("{} waiting", first.waiting)));
     let label = paint(&format!("{} {}", first.severity.name(), first.kind.name()), style(first.severity));
     format!("{label}: {}", printable(&facts.join(", ")))

@@ -77,11 +77,14 @@ pub async fn run(source: &Source, arguments: ServeArgs) -> Result<()> {
         let Some(address) = &arguments.metrics_listen else { return Ok(()) };
         metrics::serve(bind(address).await?, queue.clone(), source.diagnosis_options(), stop.clone()).await
     };
-    tokio::try_join!(flight.serve_queue(source, queue.clone(), &context, &arguments.listen, stop.clone()), metrics).map(drop)
+    tokio::try_join!(flight.serve_queue(source, queue.clone(), &context, &arguments.listen, stop.clone()), metrics)
+        .map(drop)
 }
 
 async fn bind(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.map_err(|error| anyhow!("cannot listen on {address}: {error}; give a free HOST:PORT of this machine"))
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| anyhow!("cannot listen on {address}: {error}; give a free HOST:PORT of this machine"))
 }
 
 fn mebibytes(count: u32) -> usize {
@@ -95,11 +98,24 @@ impl FlightArgs {
     }
 
     /// Serves `context`, with the queue's tables added, until `stop`.
-    pub async fn serve(&self, source: &Source, context: &SessionContext, address: &str, stop: CancellationToken) -> Result<()> {
+    pub async fn serve(
+        &self,
+        source: &Source,
+        context: &SessionContext,
+        address: &str,
+        stop: CancellationToken,
+    ) -> Result<()> {
         self.serve_queue(source, self.queue(source), context, address, stop).await
     }
 
-    async fn serve_queue(&self, source: &Source, queue: Queue, context: &SessionContext, address: &str, stop: CancellationToken) -> Result<()> {
+    async fn serve_queue(
+        &self,
+        source: &Source,
+        queue: Queue,
+        context: &SessionContext,
+        address: &str,
+        stop: CancellationToken,
+    ) -> Result<()> {
         let mut tables = source.table_options();
         let own = [queue.paths().queue(), queue.paths().replicas()].map(String::from);
         tables.zookeeper_roots = Some([&own[..], &self.allow_path].concat());
@@ -120,7 +136,9 @@ impl FlightArgs {
             concurrent_queries: self.max_concurrent_queries.into(),
         };
         match FlightSqlServer::new(context, options)?.serve(bind(address).await?, stop.cancelled_owned()).await {
-            Err(error @ ddlq_flight::ServeError::Unprotected(_)) => bail!("{error}; set DDLQ_TOKEN, or add --allow-unauthenticated"),
+            Err(error @ ddlq_flight::ServeError::Unprotected(_)) => {
+                bail!("{error}; set DDLQ_TOKEN, or add --allow-unauthenticated")
+            }
             other => Ok(other?),
         }
     }

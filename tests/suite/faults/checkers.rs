@@ -1,0 +1,97 @@
+//! What must hold of every history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// The statements whose submission was acknowledged, and their entries.
+    pub acknowledged: Vec<(String, String)>,
+    /// Each entry seen in the queue, and its statement.
+    pub queued: BTreeMap<String, String>,
+    /// The code of each mark seen, by entry and host.
+    pub marks: BTreeMap<(String, String), i32>,
+    /// Each call of an engine, as entry and host, in order.
+    pub runs: Vec<(String, String)>,
+}
+
+pub const HOSTS: [&str; 3] = ["a", "b", "c"];
+type Checker = fn(&History) -> bool;
+
+const CHECKERS: [(&str, Checker); 5] = [
+    ("no acknowledged entry is lost", no_acknowledged_entry_is_lost),
+    ("none is queued twice", none_is_queued_twice),
+    ("each host runs in order", each_host_runs_in_order),
+    ("no statement is run again", no_statement_is_run_again),
+    ("at most once per shard", at_most_once_per_shard),
+];
+
+impl History {
+    pub fn violations(&self) -> Vec<&'static str> {
+        CHECKERS.iter().filter(|(_, holds)| !holds(self)).map(|(name, _)| *name).collect()
+    }
+
+    fn is_for_shards(&self, entry: &str) -> bool {
+        self.queued.get(entry).is_some_and(|statement| statement.starts_with("ALTER"))
+    }
+
+    fn ran(&self, entry: &str, host: &str) -> bool {
+        self.runs.contains(&(entry.into(), host.into()))
+    }
+}
+
+/// Every host reports on it, and success means that it really ran there or in that shard.
+fn no_acknowledged_entry_is_lost(history: &History) -> bool {
+    history.acknowledged.iter().all(|(statement, entry)| {
+        let ran = |host: &str| {
+            history.ran(entry, host)
+                || history.is_for_shards(entry) && host != "c" && (history.ran(entry, "a") || history.ran(entry, "b"))
+        };
+        let is_accounted_for = |host: &str| {
+            history.marks.get(&(entry.clone(), host.into())).is_some_and(|code| *code == 341 || *code == 0 && ran(host))
+        };
+        history.queued.get(entry) == Some(statement) && HOSTS.into_iter().all(is_accounted_for)
+    })
+}
+
+fn none_is_queued_twice(history: &History) -> bool {
+    history.queued.values().collect::<BTreeSet<_>>().len() == history.queued.len()
+}
+
+fn each_host_runs_in_order(history: &History) -> bool {
+    HOSTS.iter().all(|host| history.runs.iter().filter(|(_, runner)| runner == host).is_sorted())
+}
+
+fn no_statement_is_run_again(history: &History) -> bool {
+    history.runs.iter().collect::<BTreeSet<_>>().len() == history.runs.len()
+}
+
+fn at_most_once_per_shard(history: &History) -> bool {
+    history
+        .queued
+        .keys()
+        .all(|entry| !(history.is_for_shards(entry) && history.ran(entry, "a") && history.ran(entry, "b")))
+}
+
+#[test]
+fn each_checker_fails_on_its_planted_fault() {
+    let pair = |a: &str, b: &str| (a.to_owned(), b.to_owned());
+    let sound = History {
+        acknowledged: vec![pair("DROP", "q1"), pair("ALTER", "q2")],
+        queued: [pair("q1", "DROP"), pair("q2", "ALTER")].into(),
+        marks: ["q1", "q2"].iter().flat_map(|entry| HOSTS.map(|host| (pair(entry, host), 0))).collect(),
+        runs: vec![pair("q1", "a"), pair("q1", "b"), pair("q1", "c"), pair("q2", "a"), pair("q2", "c")],
+    };
+    assert_eq!(sound.violations(), [""; 0]);
+    let faults: [fn(&mut History); 5] = [
+        |history| drop(history.runs.remove(1)),
+        |history| drop(history.queued.insert("q3".into(), "DROP".into())),
+        |history| history.runs.swap(0, 3),
+        |history| history.runs.push(("q2".into(), "c".into())),
+        |history| history.runs.push(("q2".into(), "b".into())),
+    ];
+    for (plant, (name, _)) in faults.iter().zip(CHECKERS) {
+        let mut history = sound.clone();
+        plant(&mut history);
+        assert_eq!(history.violations(), [name]);
+    }
+}

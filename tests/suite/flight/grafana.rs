@@ -1,0 +1,111 @@
+//! A Grafana double: it expands macros and variables as the InfluxDB data source does, and takes only what it can read.
+
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use ddlq_tests::{Scene, data, repository};
+use serde_json::Value;
+
+use super::Server;
+
+fn json(path: &str) -> Value {
+    serde_json::from_str(&std::fs::read_to_string(repository(path)).unwrap()).unwrap()
+}
+
+fn expand(sql: &str, variables: &[(String, Vec<String>)]) -> String {
+    let mut sql = sql.to_owned();
+    for (name, values) in variables {
+        let literals: Vec<_> = values.iter().map(|value| format!("'{}'", value.replace('\'', "''"))).collect();
+        sql = sql.replace(&format!("${{{name}:sqlstring}}"), &literals.join(","));
+    }
+    for (name, expansion) in [
+        ("timeFilter", "$1 >= '2026-12-25T07:00:00Z' AND $1 <= '2026-12-25T08:30:00Z'"),
+        ("dateBin", "date_bin(interval '60 second', $1, timestamp '1970-01-01T00:00:00Z')"),
+    ] {
+        sql = regex::Regex::new(&format!(r"\$__{name}\((\w+)\)")).unwrap().replace_all(&sql, expansion).into();
+    }
+    assert!(!sql.contains('$'), "{sql}");
+    sql
+}
+
+async fn run(server: &Server, sql: &str, format: &str) -> Vec<String> {
+    let batches = server.query(sql).await.unwrap_or_else(|status| panic!("{sql}: {status}"));
+    for batch in &batches {
+        for field in batch.schema().fields() {
+            let kind = field.data_type();
+            let is_time = matches!(kind, DataType::Timestamp(TimeUnit::Nanosecond, _));
+            assert!(
+                is_time
+                    || kind.is_integer()
+                    || matches!(kind, DataType::Utf8 | DataType::Boolean | DataType::Float32 | DataType::Float64),
+                "{sql}: {field}"
+            );
+        }
+        assert!(format == "table" || batch.column_by_name("time").is_some_and(|time| time.null_count() == 0));
+    }
+    let rows = Scene::lines(&batches);
+    assert!(format == "table" || rows.is_sorted());
+    rows
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_query_of_the_dashboard_and_the_alerts() {
+    // A zone other than UTC, since Grafana's times are in UTC whatever the server's is.
+    let export =
+        std::fs::read_to_string(data("stuck-populate.jsonl")).unwrap().replace("2026-12-25 07:", "2026-12-25 16:");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, export).unwrap();
+    let server = Server::start(&[
+        "serve",
+        "--snapshot",
+        file.path().to_str().unwrap(),
+        "--timezone",
+        "Asia/Tokyo",
+        "--now",
+        "2026-12-25T08:30:00Z",
+    ])
+    .await;
+    let (dashboard, mut variables) = (json("grafana/dashboards/ddlq.json"), Vec::new());
+    for variable in dashboard["templating"]["list"].as_array().unwrap() {
+        variables.push((
+            variable["name"].as_str().unwrap().to_owned(),
+            run(&server, variable["query"].as_str().unwrap(), "table").await,
+        ));
+    }
+    assert_eq!(variables[0].1, ["", "pair", "shards", "trio"]);
+    let expected = [
+        ("Critical findings", 1, "1"),
+        ("Unfinished entries", 1, "5"),
+        ("Oldest unfinished entry", 1, "3608"),
+        ("Failed statements", 1, "3"),
+        ("Findings", 5, "critical|long-running-head|127.0.0.1|19001|query-0000000009|4|"),
+        ("What blocks now", 2, "127.0.0.1|19003|NULL|query-0000000005|3608|"),
+        ("Backlog by host", 3, "127.0.0.1:19001|4"),
+        ("Failures", 5, "2026-12-25 07:29:52|query-0000000004|"),
+        ("Timeouts", 5, "2026-12-25 07:33:06|DROP DATABASE audit"),
+        ("Durations", 2, "2026-12-25 07:29:00|0|1000"),
+        ("Entries near expiry", 5, "query-0000000005|2027-01-01 07:29:52|167|1|"),
+    ];
+    let panels = dashboard["panels"].as_array().unwrap();
+    assert_eq!(panels.len(), expected.len());
+    for (panel, (title, count, first)) in panels.iter().zip(expected) {
+        let target = &panel["targets"][0];
+        let rows =
+            run(&server, &expand(target["rawSql"].as_str().unwrap(), &variables), target["format"].as_str().unwrap())
+                .await;
+        assert!(panel["title"] == title && rows.len() == count && rows[0].starts_with(first), "{title}: {rows:?}");
+    }
+    let mut values = Vec::new();
+    for rule in json("grafana/provisioning/alerting/ddlq.json")["groups"][0]["rules"].as_array().unwrap() {
+        values.extend(run(&server, rule["data"][0]["model"]["rawSql"].as_str().unwrap(), "table").await);
+    }
+    assert_eq!(values, ["1", "2"]);
+
+    let odd_types = "SELECT NULL, today(), settings, [1], CAST(port AS varchar), CAST(1.5 AS DECIMAL(3, 1)), cast('2026-12-25T00:00:00Z' as timestamp), \
+                     arrow_cast(1500, 'Duration(Millisecond)'), arrow_cast('a', 'Dictionary(Int8, Utf8)') FROM distributed_ddl_queue LIMIT 1";
+    assert_eq!(
+        run(&server, odd_types, "table").await,
+        ["NULL|2026-12-25 00:00:00|{}|[1]|19001|1.5|2026-12-25 00:00:00|1.5|a"]
+    );
+    let picker =
+        "SELECT DISTINCT table_schema FROM information_schema.tables WHERE table_schema != 'information_schema'";
+    assert_eq!(run(&server, picker, "table").await, ["system"]);
+}

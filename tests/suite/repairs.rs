@@ -1,0 +1,119 @@
+//! `wait`, `kill`, `skip`, `remove` and `clean`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use ddlq_queue::Queue;
+use ddlq_store::ZooKeeperStore;
+use ddlq_tests::{
+    ClickHouseCluster, Flavour, Output, Proxy, Running, Runs, Scene, TestWorker, ZooKeeper, ddlq, ddlq_command,
+    eventually, rows,
+};
+
+fn repair(address: &str, backups: &tempfile::TempDir, arguments: &str) -> Output {
+    Output::of(
+        ddlq_command(&arguments.split(' ').collect::<Vec<_>>())
+            .args(["--zookeeper", address])
+            .env("DDLQ_BACKUP_DIR", backups.path()),
+    )
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn repairs_plan_save_check_and_only_then_write() {
+    let (zookeeper, backups, runs) = (ZooKeeper::shared(), tempfile::tempdir().unwrap(), Runs::default());
+    let (root, proxy) = (zookeeper.new_root().await, Proxy::start(zookeeper, Flavour::Keeper).await);
+    let scene = Scene::on_zookeeper(&(zookeeper.address() + &root)).await;
+    let run = |arguments| repair(&proxy.address(&root), &backups, arguments);
+    let slow = scene.submit("CREATE USER slow ON CLUSTER all IDENTIFIED BY 'hunter2'", &["a", "c"]).await;
+    let next = scene.submit("DROP TABLE t ON CLUSTER all", &["a", "c"]).await;
+    let last = scene.submit("DROP TABLE u ON CLUSTER all", &["a", "c"]).await;
+    let worker = TestWorker::recording(
+        Queue::new(Arc::new(ZooKeeperStore::at(&(zookeeper.address() + &root)).unwrap())),
+        "a",
+        None,
+        &runs,
+    )
+    .await;
+    eventually("it starts", async || runs.lock().first().map(drop)).await;
+
+    for plan in ["kill --entry 0", "skip --entry 0 --host c:9000", "remove --entry 1"] {
+        let printed = run(plan).success();
+        assert!(printed.contains("Add --yes") && !printed.contains("hunter2"), "{printed}");
+    }
+    run("skip --entry 0 --host a:9000 --force --yes").fails_with(&["is running", "ddlq kill"]);
+    run("skip --entry 1 --host a:9000 --yes").fails_with(&["signs of life", "--force"]);
+    run("skip --entry 1 --host z:9000 --yes").fails_with(&["its hosts are a:9000, c:9000"]);
+    run("remove --entry 0 --yes").fails_with(&["is running"]);
+    run("kill --entry 1 --yes").fails_with(&["no host is running"]);
+    run("remove --entry 9 --yes").fails_with(&["no entry query-0000000009"]);
+    run("remove --entry 1 --yes --backup-dir /dev/null/x").fails_with(&["cannot use"]);
+    assert_eq!((proxy.writes(), std::fs::read_dir(&backups).unwrap().count()), (0, 0));
+
+    run("skip --entry 0 --host c:9000 --yes").success();
+    let backup = std::fs::read_dir(&backups).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let saved = rows(
+        &["--snapshot", backup.to_str().unwrap(), "--show-secrets"],
+        "SELECT host, status, query LIKE '%hunter2%' FROM distributed_ddl_queue",
+    );
+    assert_eq!(saved, ["a|Active|1", "c|Inactive|1"]);
+    run("skip --entry 1 --host a:9000 --force --yes").success();
+    run("kill --entry 0 --yes").success();
+    let codes = [
+        scene.code(&slow, "a").await,
+        scene.code(&slow, "c").await,
+        scene.code(&next, "a").await,
+        scene.code(&last, "a").await,
+    ];
+    assert_eq!((codes, runs.lock().len()), ([394, 394, 394, 0], 2));
+    worker.stop().await;
+
+    run("clean --max-tasks-in-queue 1 --yes").success();
+    scene.remove(&next, &["active"]).await;
+    run("remove --entry 1 --yes").success();
+    assert_eq!((scene.queue().entry_names().await.unwrap(), proxy.refused()), (vec![last], 0));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn wait_is_scoped_and_fails_when_a_host_did() {
+    let address = ZooKeeper::shared().new_address().await;
+    let scene = Scene::on_zookeeper(&address).await;
+    scene.finish(&scene.submit("DROP TABLE t ON CLUSTER broken", &["a"]).await, "a", 60).await;
+    let mut entry = Scene::entry("DROP TABLE t ON CLUSTER c", &["a", "b"]);
+    entry.settings = Some(b"log_comment = 'm1'".to_vec());
+    let name = scene.submit_bytes(&entry.to_bytes()).await;
+    let wait = |more: &[&str]| ddlq_command(&[&["wait", "--zookeeper", &address], more].concat());
+    Output::of(&mut wait(&["--cluster", "broken"])).fails_with(&["failed on a:9000 with code 60"]);
+    Output::of(&mut wait(&["--entry", &name, "--timeout", "0.2"])).fails_with(&["time ran out", "a:9000, b:9000"]);
+    Output::of(&mut wait(&["--log-comment", "typo"])).fails_with(&["no entry"]);
+    let mut waiting = Running::start(&mut wait(&["--log-comment", "m1"]));
+    scene.finish(&name, "a", 0).await;
+    scene.finish(&name, "unlisted", 0).await;
+    waiting.logged("waits for b:9000").await;
+    scene.finish(&name, "b", 0).await;
+    assert_eq!(waiting.exit_code().await, Some(0));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_real_blocked_populate_is_diagnosed_and_killed_and_the_queue_drains() {
+    let (cluster, backups) = (ClickHouseCluster::start().await, tempfile::tempdir().unwrap());
+    let server = &cluster.servers[0];
+    cluster.block_first_server().await;
+    server.enqueue("CREATE DATABASE later ON CLUSTER shards").await;
+    let source = ["--zookeeper", &cluster.zookeeper, "--stuck-after", "1"];
+    let finding = eventually("the finding", async || {
+        rows(
+            &source,
+            "SELECT severity, port, advice FROM ddl_findings WHERE kind = 'long-running-head' AND waiting = 2",
+        )
+        .pop()
+    })
+    .await;
+    assert!(finding.starts_with(&format!("critical|{}|", server.port)), "{finding}");
+    let pasted = finding.split_once("\\nddlq ").unwrap().1.replace(&format!(" --zookeeper {}", cluster.zookeeper), "");
+    let printed = repair(&cluster.zookeeper, &backups, &format!("{pasted} --url {} --yes", server.url)).success();
+    assert!(printed.contains("KILL QUERY WHERE"), "{printed}");
+    ddlq(&["wait", "--zookeeper", &cluster.zookeeper, "--entry", "2", "--timeout", "100"]).success();
+    assert_eq!(rows(&source, "SELECT count() FROM distributed_ddl_queue WHERE status != 'Finished'"), ["0"]);
+    assert_eq!(server.sql("SELECT count() FROM system.databases WHERE name = 'later'").await, "1\n");
+}
