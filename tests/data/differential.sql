@@ -79,3 +79,8 @@ SELECT sum(dataLength), max(name) FROM system.zookeeper WHERE path IN ('/nothing
 SELECT name, code, value, last_error_time, remote, last_error_trace FROM system.errors WHERE last_error_time > now() - INTERVAL 1 WEEK AND NOT remote ORDER BY value DESC, code;
 SELECT type, count(), max(event_time_microseconds) FROM system.query_log WHERE type != 'QueryStart' AND event_date >= yesterday() GROUP BY type ORDER BY type;
 SELECT query_kind, tables, exception_code FROM system.query_log WHERE type = 4 OR type > 2 ORDER BY event_time, exception_code, query, hostname;
+SELECT (SELECT entry FROM system.distributed_ddl_queue WHERE status = 'Removing' LIMIT 1) AS e, e IS NULL AS n, count() FROM system.distributed_ddl_queue;
+SELECT toDateTime('2026-10-26 02:30:00', 'Europe/Berlin') - INTERVAL 1 DAY AS a, toDateTime('2026-03-30 02:30:00', 'Europe/Berlin') - INTERVAL 1 DAY AS b, toDateTime('2026-03-31 00:00:00') - INTERVAL 1 MONTH AS c;
+SELECT 'a' || max(query_create_time) || 10 / 2 || (1 = 1) AS a, concat_ws(':', 'x', max(port)) b, concat_ws(':', 'x', NULL) c, regexp_replace('a.b.c', '\\.', '-') d, instr('aB', 'b') e, locate('b', 'ab') f FROM system.distributed_ddl_queue;
+SELECT last_value(exception_code), length(array_agg(exception_code)), toUnixTimestamp(DATE(max(query_create_time))) FROM (SELECT * FROM system.distributed_ddl_queue ORDER BY entry, host, port);
+SELECT DISTINCT assumeNotNull(status) s FROM system.distributed_ddl_queue ORDER BY s;

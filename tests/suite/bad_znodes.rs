@@ -23,6 +23,11 @@ async fn damaged_entries_and_marks_still_give_rows() {
     scene.remove(&half_deleted, &["active"]).await;
     let just_queued = scene.submit(SQL, &["a"]).await;
     scene.session.delete_children(&scene.paths.entry(&just_queued)).await.unwrap();
+    let half_made = scene
+        .session
+        .create(&scene.paths.entry("query-"), &Scene::entry(SQL, &["a"]).to_bytes(), ddlq_store::CreateMode::Sequential)
+        .await;
+    scene.put(&half_made.unwrap(), &["finished"], b"").await;
     scene.put("stray", &[], b"?").await;
     let sql = "SELECT right(entry, 1), entry_version, \"cluster\", host, port, status, exception_code, left(exception_text, 16) FROM system.distributed_ddl_queue";
     let expected = [
@@ -36,6 +41,7 @@ async fn damaged_entries_and_marks_still_give_rows() {
         "3|5|c|d|9000|Inactive|NULL|NULL",
         "4|5|c|a|9000|Removing|NULL|NULL",
         "5|5|c|a|9000|Inactive|NULL|NULL",
+        "6|5|c|a|9000|Inactive|NULL|NULL",
     ];
     assert_eq!(Scene::rows(&Scene::context(scene.queue()), sql).await, expected);
 }

@@ -51,6 +51,8 @@ async fn host_down_and_worker_stalled() {
     assert_eq!(at(&scene, HOUR).await, "host-down critical b 1 1");
     scene.online(&["b"]).await;
     assert_eq!(at(&scene, HOUR).await, "worker-stalled critical b 1 1");
+    scene.at(HOUR / 2).session.set(&scene.paths.registration("b:9000"), b"", None).await.unwrap();
+    assert_eq!(at(scene.at(0), HOUR / 2 + 5).await, "", "scanning after a restart");
     scene.done_by(SQL, BOTH, &["a"]).await;
     scene.at(HOUR - 1).finish("query-0000000001", "b", 0).await;
     assert_eq!(at(&scene, HOUR).await, "", "between two entries");
@@ -104,7 +106,7 @@ async fn retry_loop() {
     let (scene, head) = b_is_behind().await;
     for attempt in 1..=20 {
         scene.at(HOUR).start(&head, "b").await;
-        assert_eq!(at(&scene, HOUR).await.is_empty(), attempt <= 3, "a few extra attempts are no loop");
+        assert_eq!(at(&scene, HOUR).await.is_empty(), attempt <= 4, "a few extra attempts are no loop");
         scene.remove(&head, &["active", "b:9000"]).await;
     }
     assert_eq!(at(&scene, HOUR).await, "retry-loop critical b 1 1");

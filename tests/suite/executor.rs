@@ -206,3 +206,15 @@ fn the_demo_and_the_example_run_real_workers() {
         3
     );
 }
+
+#[tokio::test]
+async fn a_healthy_replica_takes_over_from_a_read_only_one() {
+    let (scene, runs) = (Scene::in_memory().await, Runs::default());
+    let entry = scene.submit("TRUNCATE TABLE read_only_on_a ON CLUSTER all", &["a", "b"]).await;
+    for (host, code) in [("a", 242), ("b", 0)] {
+        let worker = TestWorker::recording(scene.client(), host, None, &runs).await;
+        assert_eq!(scene.code(&entry, host).await, code);
+        worker.stop().await;
+    }
+    assert_eq!(entries(&runs), ["a0", "b0"]);
+}

@@ -61,7 +61,7 @@ async fn beside_clickhouse(flavour: Flavour) {
     let sql = "SELECT exception_code FROM distributed_ddl_queue WHERE query LIKE '%shop.copy%' AND host = '127.0.0.11' AND status = 'Finished'";
     let code = eventually("its mark", async || rows(&source, sql).pop()).await;
     // On a slow machine the statement may have ended before the kill.
-    assert!((code == "341" || code == "0") && !restarted.log().contains("running"), "{code} {}", restarted.log());
+    assert!((code == "341" || code == "0") && !restarted.log().contains("INFO running"), "{code} {}", restarted.log());
     assert!(!restarted.log().contains("test-password"));
     assert_eq!(proxy.refused(), 0);
 }

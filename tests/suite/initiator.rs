@@ -60,6 +60,13 @@ async fn every_family_is_qualified_and_parses_in_real_clickhouse() {
         );
         texts.push(text);
     }
+    for (arguments, gets_one) in [("", true), ("('/t/{uuid}', 'r')", true), ("('/t', 'r')", false)] {
+        let sql = format!(
+            "CREATE TABLE t ON CLUSTER one (format Int8) ENGINE = ReplicatedMergeTree{arguments} ORDER BY format DESC"
+        );
+        let text = queued(topology(), &sql, Some(1)).await.unwrap().query_text().into_owned();
+        assert!(uuid.is_match(&text) == gets_one && text.contains("format DESC"), "{text}");
+    }
     let with_inner_table =
         queued(topology(), "CREATE MATERIALIZED VIEW v ON CLUSTER one ENGINE = Log AS SELECT 1", Some(2))
             .await

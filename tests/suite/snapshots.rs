@@ -93,3 +93,12 @@ async fn bytes_that_are_not_utf8_survive_a_dump() {
     assert_eq!(session.get(&scene.paths.entry(&name)).await.unwrap().unwrap().data, &b"\xFF\x00\x1B"[..]);
     assert_eq!(session.delete("/x").await, Err(ddlq_store::StoreError::ReadOnly));
 }
+
+#[test]
+fn times_in_the_hour_that_the_clocks_change() {
+    let source =
+        ["--snapshot", &data("stuck-populate.jsonl"), "--timezone", "Europe/Berlin", "--now", "2026-10-26 02:30:00"];
+    let sql = "SELECT count() FROM distributed_ddl_queue WHERE query_create_time > now() - INTERVAL 1 DAY \
+               AND query_create_time > '2026-10-25 02:30:00' AND query_create_time > '2026-03-29 02:30:00'";
+    assert_eq!(rows(&source, sql), ["28"]);
+}

@@ -46,7 +46,7 @@ impl Output {
 
 /// A program in the folder that the running test was built into.
 pub fn binary(name: &str) -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name)
+    std::env::current_exe().unwrap().ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().join(name)
 }
 
 pub fn ddlq_command(arguments: &[&str]) -> Command {

@@ -43,19 +43,10 @@ impl ClickHouseCluster {
     pub const SPARE_HOSTS: [&str; 2] = ["127.0.0.11:9", "127.0.0.12:9"];
 
     pub async fn start() -> Self {
-        Self::on(ZooKeeper::shared()).await
-    }
-
-    pub async fn on(zookeeper: &ZooKeeper) -> Self {
+        let zookeeper = ZooKeeper::shared();
         let root = zookeeper.new_root().await;
         let ports = [free_port(), free_port()];
-        let servers = ports.map(|port| ClickHouse::launch(port, &remote_servers(ports), zookeeper.port, &root));
-        for server in &servers {
-            await_ready(&server.directory.path().join("log"), || {
-                TcpStream::connect(("127.0.0.1", server.port)).is_ok()
-            });
-            crate::eventually("ClickHouse answers", async || server.try_sql("SELECT 1").await.ok()).await;
-        }
+        let servers = ClickHouse::start_all(ports, &remote_servers(ports), zookeeper, &root).await;
         let cluster = Self { servers, zookeeper: zookeeper.address() + &root, root };
         let queue = cluster.queue();
         crate::eventually("the queue exists", async || queue.entry_names().await.ok()).await;
@@ -79,6 +70,22 @@ impl ClickHouseCluster {
 }
 
 impl ClickHouse {
+    pub async fn start_all<const N: usize>(
+        ports: [u16; N],
+        remote_servers: &str,
+        zookeeper: &ZooKeeper,
+        root: &str,
+    ) -> [Self; N] {
+        let servers = ports.map(|port| Self::launch(port, remote_servers, zookeeper.port, root));
+        for server in &servers {
+            await_ready(&server.directory.path().join("log"), || {
+                TcpStream::connect(("127.0.0.1", server.port)).is_ok()
+            });
+            crate::eventually("ClickHouse answers", async || server.try_sql("SELECT 1").await.ok()).await;
+        }
+        servers
+    }
+
     fn launch(port: u16, remote_servers: &str, zookeeper_port: u16, root: &str) -> Self {
         let directory = TempDir::new().unwrap();
         let (path, http_port, interserver_port) = (directory.path().display(), free_port(), free_port());

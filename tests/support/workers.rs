@@ -39,6 +39,9 @@ impl Engine for RecordingEngine {
     async fn execute(&self, task: &Task) -> Result<Executed, Unavailable> {
         self.runs.lock().push((self.host.clone(), task.clone()));
         tokio::time::sleep(self.pause).await;
+        if task.statement.contains(&format!("read_only_on_{}", self.host)) {
+            return Ok(Outcome::failure(242, "the table is read-only").into());
+        }
         if task.statement.contains("slow") {
             task.cancelled.cancelled().await;
             return Ok(Outcome::failure(394, "cancelled").into());

@@ -55,7 +55,7 @@ impl Cleaner {
             // Entries are in order of age, so the rest are younger still.
             let is_last = entries.is_empty() && read > 0;
             for entry in self.queue.progress(entries).await? {
-                if self.may_remove(&entry).await? { plan.remove.push(entry) } else { plan.keep.push(entry) }
+                if self.may_remove(&entry) { plan.remove.push(entry) } else { plan.keep.push(entry) }
             }
             if is_last {
                 break;
@@ -64,14 +64,9 @@ impl Cleaner {
         Ok(plan)
     }
 
-    async fn may_remove(&self, entry: &EntryState) -> Result<bool> {
-        if entry.is_being_removed {
-            // With one change to its children it is being set up, not deleted.
-            let node = self.queue.reader().get(&self.queue.paths().entry(entry.name())).await?;
-            return Ok(self.removes_unfinished || node.is_none_or(|node| node.stat.cversion > 1));
-        }
+    fn may_remove(&self, entry: &EntryState) -> bool {
         let has_unknown_hosts = entry.submission.fault.is_some() && entry.submission.hosts().is_empty();
-        Ok(self.removes_unfinished || entry.is_finished_everywhere() && !has_unknown_hosts)
+        self.removes_unfinished || entry.is_being_removed || entry.is_finished_everywhere() && !has_unknown_hosts
     }
 
     /// Removes what `plan` says, unless it has been replaced or is in use. Returns how many entries are gone.

@@ -144,7 +144,9 @@ impl Queue {
         for (at, nodes) in doubtful.into_iter().zip(nodes.chunks_exact(3)) {
             let [finished, active, entry] = [0, 1, 2].map(|at| !matches!(nodes[at], Err(StoreError::NoNode(_))));
             let found = &mut listings[at];
-            found.is_being_removed = !entry || finished && !active;
+            // With one change to its children, ever, it never had an `active`: a ddlq worker is between the two creates.
+            let is_being_set_up = nodes[2].as_ref().is_ok_and(|node| node.stat.cversion == 1);
+            found.is_being_removed = !entry || finished && !active && !is_being_set_up;
             for (names, exists) in [(&mut found.active, active), (&mut found.finished, finished)] {
                 if exists {
                     names.get_or_insert_default();

@@ -46,6 +46,8 @@ pub struct HostView {
     /// The newest entry that it has finished, and when it last finished any.
     pub last_finished: Option<(usize, i64)>,
     pub(crate) registered_at: Option<i64>,
+    /// When its worker last announced itself, which sets its registration's mtime.
+    pub(crate) online_since: Option<i64>,
 }
 
 impl HostView {
@@ -58,6 +60,7 @@ impl HostView {
             failed: 0,
             last_finished: None,
             registered_at: None,
+            online_since: None,
         }
     }
 
@@ -125,6 +128,7 @@ impl Queue {
         let register = |view: &mut HostView, stat: Option<Stat>| {
             view.online = is_in_use.then(|| stat.is_some_and(|stat| stat.num_children > 0));
             view.registered_at = stat.map(|stat| stat.ctime);
+            view.online_since = stat.filter(|stat| stat.num_children > 0).map(|stat| stat.mtime);
         };
         hosts.iter_mut().for_each(|view| register(view, stats.remove(&*view.host.id)));
         for (id, stat) in stats {

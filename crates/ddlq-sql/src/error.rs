@@ -95,5 +95,5 @@ pub(crate) fn closest<'a>(name: &str, candidates: &'a [String]) -> Option<&'a St
         let bonus = if name.len() > 2 && candidate.contains(&name) { 0.4 } else { 0.0 };
         strsim::normalized_damerau_levenshtein(&name, &candidate) + bonus
     };
-    candidates.iter().filter(|candidate| likeness(candidate) >= 0.5).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    candidates.iter().filter(|candidate| likeness(candidate) > 0.55).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

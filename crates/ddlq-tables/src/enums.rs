@@ -27,6 +27,7 @@ impl Enum {
     pub fn of(expr: &Expr, node: &LogicalPlan) -> Option<&'static Self> {
         match expr {
             Expr::Alias(alias) => Self::of(&alias.expr, node),
+            Expr::ScalarFunction(call) if call.name() == "assumeNotNull" => Self::of(call.args.first()?, node),
             Expr::Column(column) => node.inputs().into_iter().find_map(|input| trace(input, column)),
             Expr::AggregateFunction(call)
                 if ["min", "max", "first_value", "last_value"].contains(&call.func.name()) =>

@@ -94,9 +94,7 @@ async fn adbc_and_flightsql_dbapi() {
 #[tokio::test(flavor = "multi_thread")]
 async fn it_is_safe_by_default() {
     ddlq(&["serve", "--demo", "--listen", "0.0.0.0:0"]).fails_with(&["no token", "--allow-unauthenticated"]);
-    let server =
-        Server::start(&["serve", "--demo", "--max-result-rows", "100", "--max-memory", "16", "--query-timeout", "5"])
-            .await;
+    let server = Server::start(&["serve", "--demo", "--max-result-rows", "100", "--max-memory", "16"]).await;
     let product =
         |count: usize| (0..count).map(|at| format!("distributed_ddl_queue t{at}")).collect::<Vec<_>>().join(", ");
     for (sql, code, part) in [
@@ -114,20 +112,18 @@ async fn it_is_safe_by_default() {
             Code::ResourceExhausted,
             "memory",
         ),
-        (
-            &format!(
-                "SELECT max(t0.port + t1.port + t2.port + t3.port + t4.port + t5.port + t6.port + t7.port) FROM {}",
-                product(8)
-            ),
-            Code::DeadlineExceeded,
-            "limit",
-        ),
     ] {
         let status = server.query(sql).await.unwrap_err();
         assert!(status.code() == code && status.message().contains(part), "{sql}: {status}");
     }
     let outside = "SELECT countIf(path NOT LIKE '/clickhouse/task_queue/%'), count() > 0 FROM zookeeper SETTINGS allow_unrestricted_reads_from_keeper = 1";
     assert_eq!(Scene::lines(&server.query(outside).await.unwrap()), ["0|1"]);
+
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let slow =
+        Server::start(&["serve", "--zookeeper", &silent.local_addr().unwrap().to_string(), "--query-timeout", "1"])
+            .await;
+    assert_eq!(slow.query(UNFINISHED).await.unwrap_err().code(), Code::DeadlineExceeded);
 
     let ticket = server.client().execute("SELECT 1".into(), None).await.unwrap().endpoint[0].ticket.clone().unwrap();
     assert_eq!(

@@ -20,6 +20,7 @@ use crate::ZooKeeper;
 use keeper::int;
 
 const WRITES: &[i32] = &[1, 2, 5, 7, 14, 15];
+const SET_WATCHES: i32 = 101;
 const PING: i32 = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -259,7 +260,8 @@ impl Link {
         state.most_in_flight = state.most_in_flight.max(self.pending.lock().len() + 1);
         if self.flavour != Flavour::ZooKeeper {
             if keeper::refuses(request, self.flavour == Flavour::RecentKeeper) {
-                state.refused += 1;
+                // The client sends SetWatches as it reconnects, before it can be retired. Its session is over by then.
+                state.refused += usize::from(opcode != SET_WATCHES);
                 return None;
             }
             keeper::redirect_system_nodes(request, self.flavour.system_root());

@@ -24,6 +24,7 @@ const RESERVED: &[&str] = &[
     "query_id",
     "quota_key",
     "role",
+    "send_progress_in_http_headers",
     "session_check",
     "session_id",
     "session_timeout",
@@ -121,13 +122,13 @@ impl ClickHouseEngine {
             request = request.timeout(timeout);
         }
         let response = request.send().await.map_err(transport_failure)?;
+        // A server whose profile sends progress has said 200 before it knows how the statement ends.
+        let late_code =
+            response.headers().get("x-clickhouse-exception-code").and_then(|code| code.to_str().ok()?.parse().ok());
         let (status, body) = (response.status(), response.text().await.map_err(transport_failure)?);
-        let code = body.strip_prefix("Code: ").and_then(|rest| rest.split([',', '.']).next()?.parse().ok());
+        let code = late_code.or_else(|| body.strip_prefix("Code: ")?.split([',', '.']).next()?.parse().ok());
         match code.filter(|code| *code != 0) {
-            _ if status.is_success() => Ok(body),
-            Some(code) if LOGIN_FAILURES.contains(&code) && matches!(status.as_u16(), 401 | 403) => {
-                Err(Failure::NotSent(body.trim_end().into()))
-            }
+            None if status.is_success() => Ok(body),
             Some(code) => Err(Failure::Answered(Outcome::failure(code, body.trim_end()))),
             None if status.is_server_error() => Err(Failure::Unanswered(format!("HTTP status {status}"))),
             None => Err(Failure::NotSent(format!("HTTP status {status}"))),
@@ -191,6 +192,15 @@ impl Engine for ClickHouseEngine {
         };
         Ok(Executed::from(match answer {
             Ok(_) => Outcome::SUCCESS,
+            // `DROP USER nobody` fails with the same codes as a login, so ask whether the login still works.
+            Err(Failure::Answered(outcome)) if LOGIN_FAILURES.contains(&outcome.code) => {
+                match self.post("SELECT 1".into(), &[], Some(QUICK_QUERY)).await {
+                    Err(Failure::Answered(login)) if login.code == outcome.code => {
+                        return Err(self.unavailable(&login.message));
+                    }
+                    _ => outcome,
+                }
+            }
             Err(Failure::Answered(outcome)) => outcome,
             Err(Failure::NotSent(cause)) => return Err(self.unavailable(&cause)),
             Err(Failure::Unanswered(cause)) => Outcome::failure(

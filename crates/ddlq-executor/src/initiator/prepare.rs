@@ -10,6 +10,8 @@ use crate::{Error, Result};
 /// ClickHouse's default `max_query_size`. A worker refuses more.
 const MAX_STATEMENT_BYTES: usize = 256 * 1024;
 
+const FORMATS: &[&str] = &["CSV", "JSON", "Markdown", "Null", "Pretty", "TSV", "TabSeparated", "Vertical"];
+
 type Edits = Vec<(std::ops::Range<usize>, String)>;
 
 pub(super) struct Checked<'a> {
@@ -32,7 +34,7 @@ fn trim(sql: &str) -> Result<&str> {
     }
     let mut tokens = lexer::significant(sql);
     while tokens.pop_if(|token| token.is(";")).is_some() {}
-    if matches!(&tokens[..], [.., before, format, name] if format.is("FORMAT") && name.kind == TokenKind::Word && name.text.starts_with(char::is_uppercase) && !before.is_any(&["COLUMN", "EXISTS"]))
+    if matches!(&tokens[..], [.., before, format, name] if format.is("FORMAT") && FORMATS.iter().any(|known| name.text.starts_with(known)) && !before.is_any(&["COLUMN", "EXISTS"]))
     {
         tokens.truncate(tokens.len() - 2);
     }
@@ -87,6 +89,7 @@ fn check_family(statement: &Statement, options: &SubmitOptions) -> Result<()> {
     let is_local = |command: &&[Token]| command[0].is_any(&["ATTACH", "FETCH"]);
     let acts_on_table = matches!(statement.object_type().as_deref(), Some("TABLE" | "VIEW" | "DICTIONARY"));
     match statement.kind() {
+        Some(Kind::Grant | Kind::Revoke) if outer.len() > 3 => Ok(()),
         None => refuse("This kind of statement cannot run ON CLUSTER; send it to a server itself."),
         Some(Kind::Set) if !statement.has_words(&["DEFAULT", "ROLE"]) => {
             refuse("SET cannot run ON CLUSTER; give settings with the statement.")
@@ -97,9 +100,7 @@ fn check_family(statement: &Statement, options: &SubmitOptions) -> Result<()> {
         _ if statement.has_words(&["INTO", "OUTFILE"]) => {
             refuse("INTO OUTFILE is not supported; redirect the output instead.")
         }
-        _ if outer.len() < 2
-            || acts_on_table && statement.tables().is_empty() && statement.kind() != Some(Kind::Grant) =>
-        {
+        _ if outer.len() < 2 || acts_on_table && statement.tables().is_empty() => {
             Err(syntax("The statement names no object; complete it."))
         }
         Some(Kind::Alter) if acts_on_table && statement.alter_commands().is_empty() => {
@@ -164,13 +165,17 @@ impl Checked<'_> {
         let has = |word| outer.iter().take_while(|token| !token.is("AS")).any(|token| token.is(word));
         let is_atomic_database = object == "DATABASE" && (!has("ENGINE") || has("Atomic") || has("Replicated"));
         let takes_one = is_atomic_database || matches!(&*object, "TABLE" | "VIEW" | "DICTIONARY") && !has("EXTERNAL");
+        // A replicated engine without a path uses the server's default one, which holds {uuid}.
+        let lacks_path = |run: &[Token]| {
+            run[0].is("=")
+                && run[1].text.starts_with("Replicated")
+                && run.get(3).is_none_or(|path| path.kind != TokenKind::String)
+        };
+        let tokens = statement.tokens();
+        let needs_one = self.sql.contains("{uuid}") || (1..tokens.len()).any(|at| lacks_path(&tokens[at - 1..]));
         let name = statement.database().or_else(|| statement.tables().into_iter().next())?;
         let has_one = outer.iter().find(|token| token.start >= name.span.end).is_some_and(|next| next.is("UUID"));
-        if !outer[0].is_any(&["CREATE", "REPLACE"])
-            || !takes_one
-            || has_one
-            || version == 1 && !self.sql.contains("{uuid}")
-        {
+        if !outer[0].is_any(&["CREATE", "REPLACE"]) || !takes_one || has_one || version == 1 && !needs_one {
             return None;
         }
         let clause = |at: usize, keyword: &str| (at..at, format!(" {keyword} '{}'", uuid::Uuid::new_v4()));

@@ -11,6 +11,11 @@ use tokio_util::sync::CancellationToken;
 use super::markers::{Presence, try_claim};
 use super::{Interrupted, killed};
 
+/// As in ClickHouse.
+const MAX_TRIES: u32 = 4;
+/// Too many queries, and a read-only table: the server turned the statement away, so another replica may try.
+const NEVER_BEGAN: [i32; 2] = [202, 242];
+
 pub(super) enum Turn {
     Ours,
     /// This host is not to run it, and reports this.
@@ -69,31 +74,37 @@ impl Shard<'_> {
         holder_last_seen: &mut Instant,
     ) -> Result<Option<Turn>, StoreError> {
         let Presence { id, uuid, queue, options, .. } = self.presence;
-        let (counter, signature) = (self.path("tries_to_execute"), format!("{id} {uuid}"));
+        let (counter, attempt_path) = (self.path("tries_to_execute"), self.path("attempt"));
         let tries = session.get(&counter).await?.ok_or_else(|| StoreError::NoNode(counter.clone()))?;
-        if tries.data == "0" {
-            match session.set(&counter, b"1", Some(tries.stat.version)).await {
-                Err(StoreError::BadVersion(_)) => return Ok(None),
-                other => other?,
-            }
-            return session
-                .create_if_missing(&self.path("attempt"), signature.as_bytes())
-                .await
-                .map(|_| Some(Turn::Ours));
-        }
-        let attempt =
-            session.get(&self.path("attempt")).await?.map(|node| String::from_utf8_lossy(&node.data).into_owned());
+        let count: u32 = String::from_utf8_lossy(&tries.data).parse().unwrap_or(MAX_TRIES);
+        let attempt = session.get(&attempt_path).await?.map(|node| String::from_utf8_lossy(&node.data).into_owned());
+        // One with an older count says nothing of the last try, which may be a ClickHouse server's.
+        let attempt = attempt.as_deref().and_then(|attempt| attempt.strip_suffix(&format!(" {count}")));
         // The journal has no start of it, or this would not be asked.
-        if tries.data == "1" && attempt.as_ref() == Some(&signature) {
+        if attempt == Some(&format!("{id} {uuid}")) {
             return Ok(Some(Turn::Ours));
         }
-        let holder = attempt.as_deref().and_then(|attempt| attempt.split(' ').next()).filter(|holder| holder != id);
-        let mut has_reported = false;
+        let holder = attempt.and_then(|attempt| attempt.split(' ').next()).filter(|holder| holder != id);
+        let mut report = None;
         if let Some(holder) = holder {
             if session.get(&queue.paths().under(self.entry, &["active", holder])).await?.is_some() {
                 *holder_last_seen = Instant::now();
             }
-            has_reported = session.get(&queue.paths().under(self.entry, &["finished", holder])).await?.is_some();
+            report = session.get(&queue.paths().under(self.entry, &["finished", holder])).await?;
+        }
+        let was_turned_away = report
+            .as_ref()
+            .is_some_and(|mark| Outcome::parse(&mark.data).is_ok_and(|outcome| NEVER_BEGAN.contains(&outcome.code)));
+        if count == 0 || was_turned_away && count < MAX_TRIES {
+            match session.set(&counter, (count + 1).to_string().as_bytes(), Some(tries.stat.version)).await {
+                Err(StoreError::BadVersion(_)) => return Ok(None),
+                other => other?,
+            }
+            let signature = format!("{id} {uuid} {}", count + 1);
+            if !session.create_if_missing(&attempt_path, signature.as_bytes()).await? {
+                session.set(&attempt_path, signature.as_bytes(), None).await?;
+            }
+            return Ok(Some(Turn::Ours));
         }
         let who =
             holder.and_then(|holder| HostId::decode(holder).ok()).map_or("a replica".into(), |host| host.to_string());
@@ -101,7 +112,7 @@ impl Shard<'_> {
             "In doubt: {who} began this statement for the shard and did not report that it was done. It was not run again \
              here. Check that host's mark and the table."
         );
-        let is_over = has_reported || holder_last_seen.elapsed() >= options.holder_grace;
+        let is_over = report.is_some() || holder_last_seen.elapsed() >= options.holder_grace;
         Ok(is_over.then(|| Turn::Settled(Outcome::failure(codes::UNFINISHED, message))))
     }
 }

@@ -24,6 +24,13 @@ pub(super) fn find(text: &str, edits: &mut Edits) {
         }
         scanned = start + url.len();
     }
+    for (at, scheme) in text.match_indices("jdbc:oracle:").take(64) {
+        let start = at + scheme.len();
+        let url = &text[start..start + value_length(&text[start..], b" ")];
+        if let Some((user, password)) = url.rsplit_once('@').and_then(|(credentials, _)| credentials.split_once('/')) {
+            hide(start + user.len() + 1, password.len());
+        }
+    }
     let mut scanned = 0;
     for (at, _) in text.match_indices('=') {
         let name_length = text[..at].bytes().rev().take_while(|&byte| crate::escape::is_word_byte(byte)).count();

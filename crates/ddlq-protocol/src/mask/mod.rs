@@ -119,7 +119,7 @@ fn is_secret_name(name: &str) -> bool {
 fn find_in_sql(text: &str, from: usize, edits: &mut Edits) {
     let tokens = lexer::significant(&text[from..]);
     let mut spans = Vec::new();
-    let (mut in_authentication, mut in_collection) = (false, false);
+    let (mut in_authentication, mut in_collection, mut in_source) = (false, false, false);
     // In a message the statement's head may be before the point where lexing started.
     let in_database = text.split_whitespace().take(200).any(|word| word.eq_ignore_ascii_case("DATABASE"));
     let mut calls = calls::OpenCalls::new(in_database);
@@ -128,6 +128,7 @@ fn find_in_sql(text: &str, from: usize, edits: &mut Edits) {
         let rest = &tokens[at + 1..];
         in_authentication |= token.is("IDENTIFIED");
         in_collection |= token.is("COLLECTION") && previous_is("NAMED");
+        in_source |= token.is("(") && previous_is("SOURCE");
         calls.step(&tokens, at, &mut spans);
         let is_key = |token: &Token| match token.kind {
             TokenKind::Word => is_secret_name(token.text),
@@ -140,6 +141,7 @@ fn find_in_sql(text: &str, from: usize, edits: &mut Edits) {
                 literal(rest).or(Some(value.span()).filter(|_| token.is("BY")))
             }
             [sign, value @ ..] if sign.is_any(&["=", ":"]) && is_key(token) => literal(value),
+            [word, ..] if in_source && token.is("PASSWORD") && word.is_name() => Some(word.span()),
             // Dictionary sources: PASSWORD 'x'.
             _ if token.kind == TokenKind::Word && !previous_is("COLUMN") && is_key(token) => literal(rest),
             _ => None,

@@ -161,7 +161,8 @@ impl<'a> Statement<'a> {
     /// Whether one replica runs it for its whole shard, provided that its table is replicated.
     pub fn runs_once_per_shard(&self) -> bool {
         match (self.kind(), self.object_type().as_deref()) {
-            (Some(Kind::Optimize | Kind::Delete), _) | (Some(Kind::Create | Kind::Drop), Some("INDEX")) => true,
+            (Some(Kind::Optimize | Kind::Delete | Kind::Update), _)
+            | (Some(Kind::Create | Kind::Drop), Some("INDEX")) => true,
             (Some(Kind::Drop), _) => self.tokens[0].is("TRUNCATE") && !self.tables().is_empty(),
             (Some(Kind::Alter), Some("TABLE")) => {
                 let kinds: Vec<_> = self.alter_commands().into_iter().map(local_alter_kind).collect();

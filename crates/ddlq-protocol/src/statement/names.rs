@@ -60,7 +60,10 @@ impl<'a> Statement<'a> {
         let Some(last) = names.last() else { return names };
         let rest = &self.outer[self.outer.partition_point(|token| token.start < last.span.end)..];
         match (self.kind(), self.object_type().as_deref()) {
-            (Some(Kind::Create), Some("TABLE")) => names.extend(after(rest, &["AS"]).and_then(table_reference)),
+            // DataFusion's `STORED AS CSV` names no table.
+            (Some(Kind::Create), Some("TABLE")) if !self.has_words(&["STORED", "AS"]) => {
+                names.extend(after(rest, &["AS"]).and_then(table_reference))
+            }
             (Some(Kind::Create), Some("VIEW")) => {
                 let clauses = rest.split(|token| token.is_any(&["AS", "ENGINE"])).next().unwrap_or_default();
                 let target = after(clauses, &["TO"]).filter(|target| !starts_with(target, &["INNER", "UUID"]));
@@ -96,19 +99,23 @@ impl<'a> Statement<'a> {
         }
         let is_subquery_name = |run: &&[Token]| starts_with(&run[1..], &["AS", "("]);
         let local_names: HashSet<_> = tokens.windows(3).filter(is_subquery_name).map(|run| run[0].value()).collect();
+        let aliases: HashSet<_> =
+            tokens.windows(2).filter(|pair| pair[0].is("AS")).map(|pair| pair[1].value()).collect();
         let mut found = Vec::new();
         // For each open bracket, the last of these words in it; it tells `SELECT … FROM t` from `EXTRACT(… FROM x)`.
-        const CLAUSES: &[&str] = &["SELECT", "FROM", "WHERE", "BY", "HAVING", "SETTINGS", "ARRAY", "USING", "WITH"];
+        const CLAUSES: &[&str] =
+            &["SELECT", "FROM", "PREWHERE", "WHERE", "BY", "HAVING", "SETTINGS", "ARRAY", "USING", "WITH"];
         let mut clauses: Vec<Option<&Token>> = vec![None];
         for (at, token) in tokens.iter().enumerate().skip(1) {
             let (previous, rest) = (&tokens[at - 1], &tokens[at + 1..]);
             let clause = clauses.last().copied().flatten();
             let within = |word| clause.is_some_and(|clause| clause.is(word));
-            let is_from = token.is("FROM") && within("SELECT");
+            let is_from = token.is("FROM") && within("SELECT") && !previous.is("DISTINCT");
+            let is_set = rest.first().is_some_and(|next| !next.is("PARTITION") && !aliases.contains(&next.value()));
             let names_table = is_from
                 || token.is("JOIN") && !previous.is("ARRAY")
                 || token.is(",") && within("FROM")
-                || token.is("IN") && within("WHERE") && !starts_with(rest, &["PARTITION"]);
+                || token.is("IN") && clause.is_some() && is_set;
             let table = table_reference(rest).filter(|table| names_table && table.database.is_none());
             found.extend(table.map(|table| table.name).filter(|name| !local_names.contains(name)));
             if let [open, name, ..] = rest
@@ -145,8 +152,8 @@ impl<'a> Statement<'a> {
             starts.filter_map(|at| Some(take_name(&outer[at..])?.0)).collect()
         };
         match (kind, object_type.as_str()) {
-            (Kind::Grant | Kind::Revoke, _) if self.grants_on_tables() => after_each(&["ON"]),
-            (Kind::Grant | Kind::Revoke | Kind::KillQuery | Kind::Set | Kind::Move, _) => Vec::new(),
+            (Kind::Grant | Kind::Revoke, _) => self.granted_tables(),
+            (Kind::KillQuery | Kind::Set | Kind::Move, _) => Vec::new(),
             (Kind::System, _) => self.system_table().into_iter().collect(),
             (Kind::Backup | Kind::Restore, _) => after_each(&["TABLE", "DICTIONARY", "VIEW"]),
             (Kind::Delete, _) => name_list(self.after_object_type(), &[]),
@@ -159,20 +166,29 @@ impl<'a> Statement<'a> {
             (Kind::Drop, "TABLE" | "VIEW" | "DICTIONARY") => name_list(self.after_object_type(), &[","]),
             (_, "TABLE" | "VIEW" | "DICTIONARY") => name_list(self.after_object_type(), &[]),
             (_, "DATABASE" | "ALL" | "TABLES") => Vec::new(),
+            (Kind::Rename, _) if outer[0].is("RENAME") => name_list(&outer[1..], &[",", "TO"]),
             _ if outer[0].is("TRUNCATE") => name_list(skip_conditions(&outer[1..]), &[","]),
             _ => Vec::new(),
         }
     }
 
     /// Some privileges are granted on users, collections, engines or sources instead.
-    fn grants_on_tables(&self) -> bool {
-        const OTHER_OBJECTS: &[&str] = &["USER", "ROLE", "COLLECTION", "ENGINE", "DEFINER", "READ", "WRITE"];
-        !self.outer.iter().take_while(|token| !token.is("ON")).any(|token| token.is_any(OTHER_OBJECTS))
+    fn granted_tables(&self) -> Vec<ObjectName> {
+        const OTHER_OBJECTS: &[&str] =
+            &["USER", "ROLE", "COLLECTION", "COLLECTIONS", "ENGINE", "DEFINER", "IMPERSONATE", "READ", "WRITE"];
+        let parts: Vec<_> = self.outer.split(|token| token.is("ON")).collect();
+        let table = |pair: &[&[Token]]| {
+            let (name, rest) =
+                take_name(pair[1]).filter(|_| !pair[0].iter().any(|token| token.is_any(OTHER_OBJECTS)))?;
+            // `shop*.*` is a pattern of databases.
+            (!starts_with(rest, &["*", "."])).then_some(name)
+        };
+        parts.windows(2).filter_map(table).collect()
     }
 
     fn system_table(&self) -> Option<ObjectName> {
         const BEFORE_TABLE: &[&str] =
-            &["MERGES", "MOVES", "FETCHES", "SENDS", "QUEUES", "REPLICA", "DISTRIBUTED", "DICTIONARY", "TABLE"];
+            &["MERGES", "MOVES", "FETCHES", "SENDS", "QUEUES", "REPLICA", "DISTRIBUTED", "DICTIONARY", "TABLE", "LOG"];
         let at = self.outer.iter().rposition(|token| token.is_any(BEFORE_TABLE))?;
         let (name, _) = take_name(&self.outer[at + 1..])?;
         let is_keyword = self.outer[at + 1].is_any(&["ON", "SETTINGS", "IF"]) || self.outer[at - 1].is("DATABASE");

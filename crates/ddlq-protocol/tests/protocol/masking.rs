@@ -18,6 +18,7 @@ CREATE TABLE t ENGINE = ODBC('DSN=a;Uid=b;Pwd=§', 'd', 't')
 CREATE TABLE t ENGINE = Kafka SETTINGS kafka_sasl_username = 'u', kafka_sasl_password = '§'
 CREATE DICTIONARY x (a Int8) SOURCE(MYSQL(USER 'u' PASSWORD '§' PORT 3306))
 ALTER TABLE t UPDATE a = encrypt('aes-256-ofb', a, '§') WHERE 1
+CREATE TABLE t ENGINE = JDBC('jdbc:oracle:thin:scott/§@h:1521:x', 'd', 't')
 BACKUP TABLE t TO S3('https://b/k', 'KEYID', '§')
 CREATE USER u /* was IDENTIFIED BY '§' */ IDENTIFIED BY '§'";
 
@@ -37,7 +38,7 @@ fn secrets_and_nothing_else_are_hidden() {
 fn a_statement_cut_anywhere_leaks_nothing() {
     for (sql, _) in cases() {
         for end in 0..sql.len() {
-            assert!(!mask::statement(&sql[..end]).contains("hunter2") || sql.contains("://user"), "{}", &sql[..end]);
+            assert!(!mask::statement(&sql[..end]).contains("hunter2") || sql.contains("2@"), "{}", &sql[..end]);
         }
     }
 }
@@ -64,6 +65,7 @@ fn odd_literals_are_hidden_whole() {
         assert_eq!(mask::statement(&sql), "CREATE USER u IDENTIFIED BY '[HIDDEN]' DEFAULT ROLE r");
     }
     assert_eq!(mask::statement("url('ftp://u:p/w@d@host/x')"), "url('ftp://u:[HIDDEN]@host/x')");
+    assert_eq!(mask::statement("SOURCE(MYSQL(PASSWORD pw DB d))"), "SOURCE(MYSQL(PASSWORD '[HIDDEN]' DB d))");
     assert_eq!(mask::setting("s3_session_token", "x"), mask::HIDDEN);
 }
 

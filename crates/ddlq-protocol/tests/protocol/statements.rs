@@ -7,6 +7,7 @@ ALTER DATABASE d @ (MODIFY COMMENT 'ON CLUSTER x')|Alter|
 CREATE OR REPLACE TABLE d.t @ (cluster String) ENGINE = Log|Create|d.t
 CREATE TABLE t @ AS `o ld`|Create|t,o ld
 CREATE TABLE t @ AS numbers(3)|Create|t
+CREATE EXTERNAL TABLE t @ STORED AS CSV LOCATION 'f'|Create|t
 ATTACH TABLE d.t FROM 'path' @ (a Int8)|Create|d.t
 CREATE MATERIALIZED VIEW v @ TO t (a Int8) AS SELECT 1 FROM d.a JOIN d.b ON cluster IN (1)|Create|v,t
 CREATE DEFINER = u SQL SECURITY DEFINER VIEW v @ AS SELECT 1|Create|v
@@ -34,6 +35,8 @@ CREATE ROW POLICY p ON cluster.t, q ON u @ FOR SELECT USING 1|Create|cluster.t,u
 CREATE ROW POLICY p @ ON cluster USING 1|Create|cluster
 GRANT @ SELECT ON cluster TO u|Grant|cluster
 GRANT SELECT(a, b) ON cluster.* TO u @|Grant|cluster.*
+GRANT @ SELECT ON t, SELECT ON shop*.*, ALTER USER ON bob TO u|Grant|t
+RENAME a TO b @|Rename|a,b
 GRANT @ NAMED COLLECTION ON n TO u|Grant|
 REVOKE @ GRANT OPTION FOR SELECT ON * FROM u|Revoke|*
 SYSTEM STOP MERGES @ t|System|t
@@ -76,6 +79,7 @@ fn once_per_shard_follows_clickhouse() {
         ("ALTER TABLE t ON CLUSTER c (COMMENT COLUMN a 'x'), (COMMENT COLUMN b 'y')", false),
         ("ALTER TABLE t ON CLUSTER c MOVE PARTITION 1 TO DISK 'cold'", false),
         ("ALTER TABLE t ON CLUSTER c MOVE PARTITION 1 TO TABLE u", true),
+        ("UPDATE t ON CLUSTER c SET a = a + 1 WHERE 1", true),
         ("TRUNCATE TABLE t ON CLUSTER c", true),
         ("TRUNCATE DATABASE d ON CLUSTER c", false),
         ("DROP INDEX i ON t ON CLUSTER c", true),
@@ -90,6 +94,7 @@ fn once_per_shard_follows_clickhouse() {
 fn unqualified_names_in_queries_are_found() {
     for (query, names) in [
         ("SELECT a, b FROM t, d.u, w JOIN x USING (a) ORDER BY a, b", "t,w,x"),
+        ("WITH [1] AS own SELECT a IN own, a IS DISTINCT FROM b FROM d.t PREWHERE a IN other", "other"),
         ("WITH r AS (SELECT 1) SELECT extract(DAY FROM day) FROM r ARRAY JOIN tags, more", ""),
         ("SELECT dictGet('geo', 'a', 1) FROM numbers(3) WHERE a IN ids", "geo,ids"),
     ] {

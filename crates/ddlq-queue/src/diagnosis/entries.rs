@@ -104,13 +104,20 @@ fn recent_or_info(case: &Case, mark: &Mark) -> Severity {
 
 /// "Already exists" for a CREATE, and "does not exist" for a DROP, leave the host as was wanted.
 fn reached_its_goal(entry: &EntryState, code: i32) -> bool {
-    match entry.submission.kind {
-        Some(ddlq_protocol::Kind::Create) => {
-            matches!(code, codes::TABLE_ALREADY_EXISTS | codes::DATABASE_ALREADY_EXISTS)
+    const DUPLICATE_COLUMN: i32 = 15;
+    const UNKNOWN_USER: i32 = 192;
+    const ACCESS_ENTITY_ALREADY_EXISTS: i32 = 493;
+    const UNKNOWN_ROLE: i32 = 511;
+    let statement = Statement::new(&entry.submission.query);
+    let starts_with = |verb| statement.tokens().first().is_some_and(|first| first.is(verb));
+    match code {
+        codes::TABLE_ALREADY_EXISTS | codes::DATABASE_ALREADY_EXISTS | ACCESS_ENTITY_ALREADY_EXISTS => {
+            starts_with("CREATE")
         }
-        Some(ddlq_protocol::Kind::Drop) => {
-            matches!(code, codes::UNKNOWN_TABLE | codes::UNKNOWN_DATABASE)
-                && Statement::new(&entry.submission.query).has_words(&["DROP"])
+        codes::UNKNOWN_TABLE | codes::UNKNOWN_DATABASE | UNKNOWN_USER | UNKNOWN_ROLE => starts_with("DROP"),
+        // On some hosts only, it shows that the schemas had drifted.
+        DUPLICATE_COLUMN => {
+            statement.alter_commands().len() == 1 && entry.hosts.iter().all(|host| host.failure().is_some())
         }
         _ => false,
     }
@@ -141,8 +148,11 @@ fn failures(case: &Case) -> Vec<Finding> {
                 rerun.host(&host.host.id).and_then(HostProgress::mark).is_some_and(|mark| mark.outcome.code == 0)
             });
             if !is_mended && !CANNOT_READ.contains(&mark.outcome.code) {
-                let severity =
-                    if reached_its_goal(entry, mark.outcome.code) { Info } else { recent_or_info(case, mark) };
+                let severity = if mark.outcome.is_skip() || reached_its_goal(entry, mark.outcome.code) {
+                    Info
+                } else {
+                    recent_or_info(case, mark)
+                };
                 groups.entry((severity, mark.outcome.code)).or_default().push((entry, host, mark));
             }
         }
@@ -157,7 +167,9 @@ fn failures(case: &Case) -> Vec<Finding> {
             () if code == codes::INCONSISTENT_CLUSTER_DEFINITION => {
                 "The servers disagree on the cluster's definition, so align their configs."
             }
-            () if reached_its_goal(newest, code) => "That may be what was wanted; if so, do nothing.",
+            () if mark.outcome.is_skip() || reached_its_goal(newest, code) => {
+                "That may be what was wanted; if so, do nothing."
+            }
             () if is_mixed => {
                 "Other hosts succeeded, so the schemas may differ: run it again on the failed hosts only, never a RENAME or EXCHANGE across the cluster."
             }

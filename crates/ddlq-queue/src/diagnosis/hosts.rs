@@ -147,13 +147,14 @@ impl Case<'_> {
             "Find the error in the host's log and remove its cause (a read-only table, a memory limit); the entry then completes:\ngrep {} /var/log/clickhouse-server/clickhouse-server.log",
             super::shell_word(entry.name())
         );
-        // The count is the entry's, so with several hosts waiting it may be another's.
-        let is_alone = entry.hosts.iter().filter(|host| host.is_waiting()).count() == 1;
-        Some(Finding::new(Kind::RetryLoop, Critical, evidence, advice).at(entry, waiting).with(if is_alone {
-            High
-        } else {
-            Medium
-        }))
+        // The count is the entry's, so it may be another host's doing.
+        let is_present = view.running.is_some() || view.online == Some(true);
+        let (doubt, confidence) = match (is_present, entry.hosts.len()) {
+            (_, 1) => ("", High),
+            (true, _) => ("", Medium),
+            (false, _) => (" The attempts may be another host's; then this one is host-down.", Low),
+        };
+        Some(Finding::new(Kind::RetryLoop, Critical, evidence + doubt, advice).at(entry, waiting).with(confidence))
     }
 
     fn busy(&self, view: &HostView, at: usize, since: i64) -> Option<Finding> {
@@ -222,7 +223,8 @@ impl Case<'_> {
     fn idle(&self, view: &HostView, at: usize, blocked: &mut Blocked) -> Option<Finding> {
         let (entry, waiting, host) = (self.entry(at), view.waiting.len(), &view.host);
         let still_since = entry.submission.create_time.max(view.last_finished.map_or(0, |(_, time)| time));
-        if !self.is_long_ago(still_since) {
+        // A worker that has just started may still be scanning the queue.
+        if !self.is_long_ago(still_since.max(view.online_since.unwrap_or(0))) {
             return None;
         }
         let is_in_the_way = |&earlier: &usize| {

@@ -7,7 +7,7 @@ use super::Returns::{Computed, Int};
 use super::{Call, Function, Nulls, Outcome, Returns, list_of};
 use crate::Value;
 
-const SAME_TYPE: Returns = Computed(|arguments| Ok(arguments.arg_fields[0].data_type().clone()));
+pub(super) const SAME_TYPE: Returns = Computed(|arguments| Ok(arguments.arg_fields[0].data_type().clone()));
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("length", 1..=1, Int, |call| match call.values[0] {

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, TimeDelta, Timelike};
 use chrono_tz::Tz;
 
 use crate::Value;
+pub(super) use ddlq_store::snapshot::resolve_local_time as resolve;
 
 /// 1970 began on a Thursday.
 const DAYS_TO_FIRST_MONDAY: i64 = 4;
@@ -99,10 +100,14 @@ impl Unit {
     }
 }
 
-/// A local time in a zone. One that the clocks skip means the hour after.
-pub(super) fn resolve(local: NaiveDateTime, zone: Tz) -> Option<DateTime<Tz>> {
-    let at = |local| zone.from_local_datetime(&local).earliest();
-    at(local).or_else(|| at(local.checked_add_signed(TimeDelta::hours(1))?))
+/// Months and days move the clock's reading, and nanoseconds the moment.
+pub(super) fn shift(mut time: DateTime<Tz>, months: i64, days: i64, nanoseconds: i64) -> Option<DateTime<Tz>> {
+    if months != 0 || days != 0 {
+        let (local, count) = (time.naive_local(), chrono::Months::new(months.unsigned_abs().try_into().ok()?));
+        let local = if months < 0 { local.checked_sub_months(count) } else { local.checked_add_months(count) }?;
+        time = resolve(local.checked_add_signed(TimeDelta::try_days(days)?)?, time.timezone())?;
+    }
+    time.checked_add_signed(TimeDelta::nanoseconds(nanoseconds))
 }
 
 /// ClickHouse's `formatDateTime`, whose letters are MySQL's: `%M` is the month's name and `%i` the minute.

@@ -16,12 +16,16 @@ pub(crate) const CONDITION: &str = "\u{2063}condition";
 /// Takes a condition or an integer of any width as an Int64, so that arithmetic on it neither wraps nor turns decimal.
 pub(crate) const NUMBER: &str = "\u{2063}number";
 
-pub(super) fn udfs() -> [ScalarUDF; 2] {
-    [CONDITION, NUMBER].map(|name| Coercion { name, signature: Signature::any(1, Volatility::Immutable) }.into())
+/// Changes nothing but the claim that a value is never NULL, which DataFusion makes of a subquery that may have no row.
+pub(crate) const NULLABLE: &str = "\u{2063}nullable";
+
+pub(super) fn udfs() -> [ScalarUDF; 3] {
+    [CONDITION, NUMBER, NULLABLE]
+        .map(|name| Coercion { name, signature: Signature::any(1, Volatility::Immutable) }.into())
 }
 
 pub(crate) fn as_number(expr: Expr) -> Expr {
-    let [_, number] = udfs();
+    let [_, number, _] = udfs();
     match &expr {
         // These are wide already, and wrapping each step of a long sum would make planning cubic.
         Expr::Literal(value, _) if matches!(value.data_type(), DataType::Int64 | DataType::Float64) => expr,
@@ -53,17 +57,24 @@ impl ScalarUDFImpl for Coercion {
                 "a value of type {} is not a condition; compare it with something",
                 crate::type_name(&types[0])
             ),
-            _ if is_plain || types[0].is_integer() => Ok(DataType::Int64),
+            NUMBER if is_plain || types[0].is_integer() => Ok(DataType::Int64),
             _ => Ok(types[0].clone()),
         }
     }
 
     fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
         let input = &arguments.arg_fields[0];
-        Ok(Arc::new(Field::new(self.name, self.return_type(&[input.data_type().clone()])?, input.is_nullable())))
+        Ok(Arc::new(Field::new(
+            self.name,
+            self.return_type(&[input.data_type().clone()])?,
+            input.is_nullable() || self.name == NULLABLE,
+        )))
     }
 
     fn simplify(&self, mut arguments: Vec<Expr>, context: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        if self.name == NULLABLE {
+            return Ok(ExprSimplifyResult::Original(arguments));
+        }
         let input = arguments.remove(0);
         let from = context.get_data_type(&input)?;
         let to = self.return_type(std::slice::from_ref(&from))?;

@@ -23,7 +23,7 @@ use datafusion::logical_expr::{
 
 use crate::Value;
 use call::{Call, Outcome};
-pub(crate) use coercions::{CONDITION, NUMBER, as_number};
+pub(crate) use coercions::{CONDITION, NULLABLE, NUMBER, as_number};
 
 /// DataFusion's memory pool does not count what a function returns.
 const MAX_BATCH_BYTES: usize = 256 << 20;

@@ -19,6 +19,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     })
     .zoned(),
     Function::new("concat", 1..=1000, Text, |call| joined(call.values.iter().map(|value| plain(value)))),
+    Function::new("concatWithSeparator concat_ws", 2..=1000, Text, |call| {
+        let separator = call.text(0)?;
+        joined(call.values[1..].iter().flat_map(|value| [separator.to_owned(), plain(value)]).skip(1))
+    }),
     Function::new("format", 1..=1000, Text, format),
     Function::new("lower lcase", 1..=1, Text, |call| Ok(call.text(0)?.to_ascii_lowercase().into())),
     Function::new("upper ucase", 1..=1, Text, |call| Ok(call.text(0)?.to_ascii_uppercase().into())),

@@ -19,7 +19,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Ok(Value::Time(call.time(0)?.trunc_subsecs(call.int(1)? as u16), 0))
     })
     .zoned(),
-    Function::new("toDate", 1..=2, Date, |call| match call.values[0] {
+    Function::new("toDate date", 1..=2, Date, |call| match call.values[0] {
         // A small number counts days, and a large one seconds.
         Value::Int(days @ 0..65_536) => Ok(NaiveDate::from_epoch_days(*days as i32).map_or(Value::Null, Value::Date)),
         _ => Ok(Value::Date(call.time(0)?.date_naive())),
@@ -50,6 +50,21 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("toStartOfInterval", 3..=4, Computed(period_start), |call| {
         let count = Some(call.int(1)?).filter(|count| *count > 0).ok_or("the interval must be positive")?;
         Unit::parse(call.text(2)?)?.start(call.time(0)?, count).ok_or_else(|| "the interval is too long".into())
+    })
+    .zoned(),
+    Function::new("\u{2063}shift", 3..=3, super::arrays::SAME_TYPE, |call| {
+        let Value::Interval(months, days, nanoseconds) = *call.values[1] else {
+            return Err("argument 2 must be an interval".into());
+        };
+        let [months, days, nanoseconds] =
+            [months.into(), days.into(), nanoseconds].map(|part: i64| part.saturating_mul(call.int(2).unwrap_or(1)));
+        calendar::shift(call.time(0)?, months, days, nanoseconds)
+            .map(|time| Value::Time(time, 0))
+            .ok_or_else(|| "the time is out of range".into())
+    }),
+    Function::new("toUnixTimestamp", 1..=2, Int, |call| match call.values[0] {
+        Value::Date(day) => Ok(Value::Int(i128::from(day.to_epoch_days()) * 86_400)),
+        _ => part(call, |time| time.timestamp()),
     })
     .zoned(),
     Function::new("toIntervalMillisecond", 1..=1, Interval, |call| interval(call, 0, 0, SECOND / 1000)),

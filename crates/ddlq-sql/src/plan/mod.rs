@@ -2,6 +2,7 @@
 
 mod booleans;
 mod operators;
+mod ordering;
 mod paths;
 mod results;
 

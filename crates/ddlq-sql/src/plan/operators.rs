@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use chrono_tz::Tz;
+use datafusion::arrow::compute::kernels::cast_utils::string_to_datetime;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, TypePlanner};
@@ -57,6 +58,10 @@ impl Operators {
         use Sort::{Condition, Date, Interval, Number, Time};
         let is_step = matches!(op, Operator::Plus | Operator::Minus);
         let apply = |left, right| binary_expr(left, op, right);
+        // Arrow's own arithmetic fails on an hour that the clocks skip or repeat.
+        let shift = |time, interval| {
+            self.call("\u{2063}shift", [time, interval, lit(if op == Operator::Plus { 1 } else { -1 })])
+        };
         Some(match (left_sort, right_sort) {
             (Number | Condition, Number | Condition) if op == Operator::Divide => {
                 apply(cast(left, DataType::Float64), cast(right, DataType::Float64))
@@ -68,17 +73,25 @@ impl Operators {
             (Time(_), Time(_)) if op == Operator::Minus => {
                 apply(self.call("toFloat64", [left]), self.call("toFloat64", [right]))
             }
-            (Time(_), Number) if is_step => apply(left, self.call("toIntervalSecond", [right])),
+            (Time(_), Number) if is_step => shift(left, self.call("toIntervalSecond", [right])),
+            (Time(_), Interval) if is_step => shift(left, right),
+            (Interval, Time(_)) if op == Operator::Plus => shift(right, left),
             (Date, Number) if is_step => apply(left, self.call("toIntervalDay", [right])),
             (Number, Time(_) | Date) if op == Operator::Plus => {
                 return self.arithmetic((right, right_sort), op, (left, left_sort));
             }
             (Date, Interval) if is_step && is_shorter_than_a_day(&right) => {
-                apply(self.call("toDateTime", [left]), right)
+                shift(self.call("toDateTime", [left]), right)
             }
             (Time(_), Number) => return self.arithmetic((self.call("toInt64", [left]), Number), op, (right, Number)),
             _ => return None,
         })
+    }
+
+    /// The time in a literal that Arrow cannot read, such as one in an hour that the clocks skip or repeat.
+    fn unclear_time(&self, expr: &Expr) -> Option<i64> {
+        let text = expr.as_literal()?.try_as_str()??;
+        ddlq_store::snapshot::parse_time(text, self.zone).filter(|_| string_to_datetime(&self.zone, text).is_err())
     }
 
     /// The left side of a comparison, as what the right side can be compared with.
@@ -86,6 +99,9 @@ impl Operators {
         match (own, other) {
             (Sort::Condition, Sort::Number) => as_number(expr),
             (Sort::Number | Sort::Date, Sort::Time(_)) => self.call("toDateTime", [expr]),
+            (Sort::Other, Sort::Time(_)) if let Some(time) = self.unclear_time(&expr) => {
+                self.call("toDateTime", [lit(time / 1000)])
+            }
             (Sort::Number, Sort::Date) => self.call("toDate", [expr]),
             _ => expr,
         }
@@ -113,6 +129,13 @@ impl ExprPlanner for Operators {
             Multiply => Operator::Multiply,
             Divide => Operator::Divide,
             Modulo => Operator::Modulo,
+            BinaryOperator::StringConcat
+                if ![&raw.left, &raw.right]
+                    .iter()
+                    .all(|side| side.get_type(schema).is_ok_and(|kind| kind.is_nested())) =>
+            {
+                return Ok(PlannerResult::Planned(self.call("concat", [raw.left, raw.right])));
+            }
             Eq | NotEq | Lt | LtEq | Gt | GtEq => {
                 let (left, right) = (sort_of(&raw.left, schema), sort_of(&raw.right, schema));
                 let (left, right) = (self.comparable(raw.left, left, right), self.comparable(raw.right, right, left));

@@ -9,7 +9,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, Result, ScalarValue};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::logical_expr::{
-    Aggregate, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, Sort, SortExpr, lit, when,
+    Aggregate, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, SortExpr, lit, when,
 };
 use datafusion::optimizer::AnalyzerRule;
 use ddlq_tables::enums::{Enum, rewrite_expressions};
@@ -34,7 +34,9 @@ impl AnalyzerRule for ClickHouseResults {
         });
         let plan = rewrite_expressions(plan.data()?, |expr, node| rewrite(expr, node).map(Transformed::yes))?;
         let with_defaults = |node| match node {
-            LogicalPlan::Aggregate(aggregate) => add_defaults(aggregate).map(Transformed::yes),
+            LogicalPlan::Aggregate(aggregate) => {
+                add_defaults(super::ordering::follow_input_order(aggregate)?).map(Transformed::yes)
+            }
             other => Ok(Transformed::no(other)),
         };
         plan.transform_up_with_subqueries(with_defaults).data()
@@ -85,28 +87,14 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
     Ok(expr)
 }
 
-/// DataFusion drops a sort under an aggregate unless it has a limit, but `groupArray` and `any` show the order.
-fn keep_input_order(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
-    match plan {
-        LogicalPlan::Sort(sort) => {
-            Ok(Transformed::yes(LogicalPlan::Sort(Sort { fetch: sort.fetch.or(Some(u32::MAX as usize)), ..sort })))
-        }
-        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Projection(_) | LogicalPlan::Filter(_) => {
-            plan.map_children(keep_input_order)
-        }
-        _ => Ok(Transformed::no(plan)),
-    }
-}
-
-fn add_defaults(mut aggregate: Aggregate) -> Result<LogicalPlan> {
-    aggregate.input = Arc::new(keep_input_order(Arc::unwrap_or_clone(aggregate.input))?.data);
+fn add_defaults(aggregate: Aggregate) -> Result<LogicalPlan> {
     let mut outputs: Vec<_> = aggregate.schema.columns().into_iter().map(Expr::Column).collect();
     let first = outputs.len() - aggregate.aggr_expr.len();
     let mut has_defaults = false;
     for (output, expr) in outputs[first..].iter_mut().zip(&aggregate.aggr_expr) {
         let Expr::AggregateFunction(call) = expr.clone().unalias_nested().data else { continue };
         let data_type = output.get_type(&aggregate.schema)?;
-        let keys = call.params.order_by.iter().map(|key| &key.expr);
+        let keys = call.params.order_by.iter().map(|key| &key.expr).filter(|key| !super::ordering::is_carried_key(key));
         let is_nullable =
             call.params.args.iter().chain(keys).any(|argument| may_be_null(argument, aggregate.input.schema()));
         let default = match call.func.name() {

@@ -17,8 +17,8 @@ pub(super) const AGGREGATES: &[(&str, usize, &str)] = &[
     ("avg", 1, "avg(#)"),
     ("min", 1, "min($1)"),
     ("max", 1, "max($1)"),
-    ("any any_value", 1, "first_value($1) FILTER (WHERE $1 IS NOT NULL)"),
-    ("anyLast", 1, "last_value($1) FILTER (WHERE $1 IS NOT NULL)"),
+    ("any any_value first_value", 1, "first_value($1) FILTER (WHERE $1 IS NOT NULL)"),
+    ("anyLast last_value", 1, "last_value($1) FILTER (WHERE $1 IS NOT NULL)"),
     ("argMin", 2, "first_value($1 ORDER BY $2) FILTER (WHERE $1 IS NOT NULL AND $2 IS NOT NULL)"),
     ("argMax", 2, "first_value($1 ORDER BY $2 DESC) FILTER (WHERE $1 IS NOT NULL AND $2 IS NOT NULL)"),
     ("uniq uniqExact uniqCombined countDistinct", 1, "count(DISTINCT $1)"),
@@ -27,7 +27,7 @@ pub(super) const AGGREGATES: &[(&str, usize, &str)] = &[
         2,
         "count(DISTINCT struct($1, $2)) FILTER (WHERE $1 IS NOT NULL AND $2 IS NOT NULL)",
     ),
-    ("groupArray", 1, "array_agg($1) FILTER (WHERE $1 IS NOT NULL)"),
+    ("groupArray array_agg", 1, "array_agg($1) FILTER (WHERE $1 IS NOT NULL)"),
     ("groupUniqArray", 1, "array_agg(DISTINCT $1) FILTER (WHERE $1 IS NOT NULL)"),
     ("quantile median", 1, "percentile_cont(CAST($1 AS DOUBLE), $3)"),
     ("stddevPop", 1, "stddev_pop(#)"),
@@ -55,7 +55,8 @@ impl Rewriter<'_> {
 
     pub(super) fn aggregate_call(&mut self, function: &Function) -> Result<Option<Expr>> {
         let name = function_name(function);
-        let Some((mut rows, has_condition)) = lookup(name) else { return Ok(None) };
+        let is_window_function = function.over.is_some() && super::calls::is_among(name, "first_value last_value");
+        let Some((mut rows, has_condition)) = lookup(name).filter(|_| !is_window_function) else { return Ok(None) };
         let FunctionArguments::List(written) = &function.args else { return Ok(None) };
         let mut values: Vec<_> = arguments(&function.args).into_iter().cloned().collect();
         let condition = if has_condition { values.pop() } else { None };
@@ -69,7 +70,10 @@ impl Rewriter<'_> {
             [] => build::number(0.5),
             [level] if template.contains("$3") => (*level).clone(),
             _ => {
-                return Err(Error::unsupported(&format!("{name} with these parameters"), "call it with arguments only"));
+                return Err(Error::unsupported(
+                    &format!("{name} with these parameters"),
+                    "call it with arguments only",
+                ));
             }
         };
         values.resize(2, build::number(0));

@@ -72,6 +72,11 @@ impl Rewriter<'_> {
             return Ok(Some(expr));
         }
         let lower = name.to_ascii_lowercase();
+        if ["lag", "lead"].contains(&&*lower) && arguments(&function.args).len() < 3 {
+            self.notice(
+                "lag and lead give NULL past the edge here, and '' or 0 in ClickHouse; a third argument settles it",
+            );
+        }
         match stock_names(self.around.state).find(|known| **known == name || **known == lower) {
             Some(known) => function.name = ObjectName::from(vec![build::name(known)]),
             None if lower == "unnest" => function.name = ObjectName::from(vec![Ident::new(lower)]),
@@ -96,7 +101,8 @@ impl Rewriter<'_> {
         let count_of = |template: &str| (1..=3).rfind(|number| template.contains(&format!("${number}"))).unwrap_or(0);
         let templates: Vec<_> =
             TEMPLATES.iter().filter(|(names, _)| is_among(name, names)).map(|(_, template)| *template).collect();
-        if !templates.is_empty() {
+        // With flags, regexp_replace is DataFusion's.
+        if !templates.is_empty() && !(name.eq_ignore_ascii_case("regexp_replace") && values.len() > 3) {
             let template = templates.iter().find(|template| count_of(template) == values.len());
             let template =
                 template.ok_or_else(|| wrong_count(name, templates.iter().map(|template| count_of(template))))?;

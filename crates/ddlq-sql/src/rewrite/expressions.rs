@@ -137,6 +137,20 @@ impl Lowering<'_, '_> {
                 }
                 None
             }
+            // `= ANY (SELECT …)` holds a set, not one value.
+            Expr::AnyOp { right, .. } | Expr::AllOp { right, .. }
+                if let Expr::Function(wrapped) = &**right
+                    && build::function_name(wrapped) == crate::functions::NULLABLE =>
+            {
+                let set = build::arguments(&wrapped.args)[0].clone();
+                **right = set;
+                None
+            }
+            Expr::Subquery(_) => Some(call(crate::functions::NULLABLE, [take(expr)])),
+            Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_) => {
+                self.rewriter.notice("a rolled-up key is NULL here, and '' or 0 in ClickHouse");
+                None
+            }
             Expr::Tuple(_) if self.tuple_tests == 0 => {
                 return Err(Error::unsupported("a tuple", "use separate columns"));
             }
@@ -164,6 +178,7 @@ impl VisitorMut for Lowering<'_, '_> {
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         self.tuple_tests += usize::from(tests_tuple(expr));
+
         ControlFlow::Continue(())
     }
 

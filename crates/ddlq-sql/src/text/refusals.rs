@@ -57,6 +57,9 @@ pub(super) fn check(tokens: &[Token]) -> Result<()> {
             [name, colon, ..] if token.is("{") && name.is_name() && colon.is(":") => {
                 ("a {name:Type} query parameter", "write the value in its place")
             }
+            [_, union, ..] if token.is("LIMIT") && union.is("UNION") => {
+                ("LIMIT before UNION", "put each SELECT in parentheses")
+            }
             [next, ..] if token.is("SAMPLE") && next.kind == TokenKind::Number => ("SAMPLE", "use LIMIT"),
             [dot, index, ..]
                 if dot.is(".")

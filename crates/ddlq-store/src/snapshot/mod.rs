@@ -11,7 +11,7 @@ use chrono_tz::Tz;
 
 use crate::{MemoryStore, Result, Session, Store};
 pub use read::SnapshotError;
-pub use time::parse_time;
+pub use time::{parse_time, resolve_local_time};
 pub use write::write;
 
 /// The format version that this release writes, and the newest that it reads.

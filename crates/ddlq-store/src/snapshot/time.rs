@@ -1,6 +1,6 @@
 //! Times as ClickHouse, ddlq and people write them.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, TimeZone, Timelike};
 use chrono_tz::Tz;
 
 /// Reads a time as milliseconds since 1970: year first (ClickHouse's way or ISO 8601), or a Unix time in seconds or
@@ -28,8 +28,13 @@ fn parse_calendar_time(text: &str, zone: Tz) -> Option<i64> {
             return Some(time.timestamp_millis());
         }
         let local = NaiveDateTime::parse_from_str(&text, format).ok()?;
-        // An hour that the clocks repeat means the first; one that they skip means the hour after.
-        let resolve = |local| zone.from_local_datetime(&local).earliest();
-        Some(resolve(local).or_else(|| resolve(local + TimeDelta::hours(1)))?.timestamp_millis())
+        Some(resolve_local_time(local, zone)?.timestamp_millis())
     })
+}
+
+/// A local time as ClickHouse takes it. An hour that the clocks repeat means the first, and one that they skip means
+/// the hour before, or after if that would be another day.
+pub fn resolve_local_time(local: NaiveDateTime, zone: Tz) -> Option<DateTime<Tz>> {
+    let at = |local| zone.from_local_datetime(&local).earliest();
+    at(local).or_else(|| at(local.checked_add_signed(TimeDelta::hours(if local.hour() == 0 { 1 } else { -1 }))?))
 }

@@ -128,6 +128,7 @@ impl Substituter<'_> {
                 Some(content) => self.substitute(element, content, depth)?,
                 None if is_optional => return Ok(false),
                 // ClickHouse goes on with the element's own content, and its packaged configs count on that.
+                None if !element.children.is_empty() => {}
                 None => self
                     .warnings
                     .push(element.error(format!("include {name:?} is not defined; check <include_from>")).to_string()),
