@@ -15,6 +15,9 @@ const MAX_CHILDREN: i32 = 1_000_000;
 const WALK_STEP: usize = 500;
 const ATTEMPTS: usize = 3;
 
+/// A path, and its node or why that cannot be read.
+type Visited = (String, Result<Node>);
+
 /// What a piece of work has asked of the store.
 #[derive(Debug, Default)]
 pub struct Meter {
@@ -135,7 +138,7 @@ impl Reader {
 
     /// The nodes at `roots` and under them, as paths with their nodes, parents first. Nodes that vanish meanwhile are
     /// left out; one that cannot be read comes with its error.
-    pub fn walk(&self, mut roots: Vec<String>) -> BoxStream<'static, Result<Vec<(String, Result<Node>)>>> {
+    pub fn walk(&self, mut roots: Vec<String>) -> BoxStream<'static, Result<Vec<Visited>>> {
         roots.reverse();
         let step = |(reader, mut pending): (Self, Vec<String>)| async move {
             let mut paths = pending.split_off(pending.len().saturating_sub(WALK_STEP));

@@ -133,6 +133,8 @@ fn essence(entry: &EntryState) -> String {
     kept.map(|(_, token)| token.text).collect::<Vec<_>>().join(" ")
 }
 
+type Failure<'a> = (&'a EntryState, &'a HostProgress, &'a Mark);
+
 /// One finding for each code. A failure that a later run of the same statement mended is left out.
 fn failures(case: &Case) -> Vec<Finding> {
     let all = &case.reading.entries;
@@ -140,7 +142,7 @@ fn failures(case: &Case) -> Vec<Finding> {
         return Vec::new();
     };
     let mut later_runs = BTreeMap::<String, Vec<&EntryState>>::new();
-    let mut groups = BTreeMap::<(Severity, i32), Vec<(&EntryState, &HostProgress, &Mark)>>::new();
+    let mut groups = BTreeMap::<(Severity, i32), Vec<Failure>>::new();
     for entry in all[first..].iter().rev() {
         let reruns = later_runs.entry(essence(entry)).or_default();
         for (host, mark) in entry.hosts.iter().filter_map(|host| Some((host, host.failure()?))) {
@@ -158,7 +160,7 @@ fn failures(case: &Case) -> Vec<Finding> {
         }
         reruns.push(entry);
     }
-    let finding = |((severity, code), marks): ((Severity, i32), Vec<(&EntryState, &HostProgress, &Mark)>)| {
+    let finding = |((severity, code), marks): ((Severity, i32), Vec<Failure>)| {
         let (newest, _, mark) = marks[0];
         let hosts: BTreeSet<_> = marks.iter().map(|(_, host, _)| &host.host).collect();
         let count = marks.iter().map(|(entry, ..)| entry.name()).collect::<HashSet<_>>().len();

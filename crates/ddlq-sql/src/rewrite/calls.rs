@@ -102,7 +102,8 @@ impl Rewriter<'_> {
         let templates: Vec<_> =
             TEMPLATES.iter().filter(|(names, _)| is_among(name, names)).map(|(_, template)| *template).collect();
         // With flags, regexp_replace is DataFusion's.
-        if !templates.is_empty() && !(name.eq_ignore_ascii_case("regexp_replace") && values.len() > 3) {
+        let is_stock = name.eq_ignore_ascii_case("regexp_replace") && values.len() > 3;
+        if !templates.is_empty() && !is_stock {
             let template = templates.iter().find(|template| count_of(template) == values.len());
             let template =
                 template.ok_or_else(|| wrong_count(name, templates.iter().map(|template| count_of(template))))?;

@@ -6,6 +6,7 @@ use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr};
 use datafusion::sql::sqlparser::dialect::{self, ClickHouseDialect};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
 
 /// It reads normalized text, in which strings have no backslash escapes.
 #[derive(Debug)]
@@ -27,6 +28,11 @@ impl dialect::Dialect for Dialect {
 
     fn is_identifier_part(&self, c: char) -> bool {
         c.is_alphanumeric() || c == '_'
+    }
+
+    /// `||` binds less tightly than arithmetic, as in ClickHouse.
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        (parser.peek_token_ref().token == Token::StringConcat).then(|| Ok(self.prec_value(dialect::Precedence::Pipe)))
     }
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
