@@ -44,8 +44,12 @@ async fn fill(address: &str, entries: usize, hosts: usize) {
 }
 
 fn peak_megabytes(process: u32) -> Option<f64> {
+    megabytes(process, "VmHWM:")
+}
+
+fn megabytes(process: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? * 1.024e-3)
+    Some(status.split_once(field)?.1.split_whitespace().next()?.parse::<f64>().ok()? * 1.024e-3)
 }
 
 /// The seconds of a whole process, unless it reports its own, and its peak memory if `watches_memory`.
@@ -71,13 +75,17 @@ fn median(mut times: Vec<f64>) -> f64 {
 
 async fn flight_query(port: u16) -> f64 {
     let started = Instant::now();
+    assert_eq!(flight_rows(port, UNFINISHED).await, 5);
+    started.elapsed().as_secs_f64()
+}
+
+async fn flight_rows(port: u16, sql: &str) -> usize {
     let channel =
         tonic::transport::Endpoint::from_shared(format!("http://127.0.0.1:{port}")).unwrap().connect().await.unwrap();
     let mut client = FlightSqlServiceClient::new(channel);
-    let ticket = client.execute(UNFINISHED.into(), None).await.unwrap().endpoint.remove(0).ticket.unwrap();
+    let ticket = client.execute(sql.into(), None).await.unwrap().endpoint.remove(0).ticket.unwrap();
     let batches: Vec<_> = client.do_get(ticket).await.unwrap().try_collect().await.unwrap();
-    assert_eq!(Scene::lines(&batches).len(), 5);
-    started.elapsed().as_secs_f64()
+    Scene::lines(&batches).len()
 }
 
 async fn serve(address: &str) -> (Running, u16) {
@@ -179,6 +187,35 @@ async fn submitting(zookeeper: &ZooKeeper) {
     );
 }
 
+/// Fifty clients that each run a dashboard's kinds of query every ten seconds, while entries come and go.
+async fn soak(zookeeper: &ZooKeeper) {
+    const MINUTES: usize = 10;
+    let address = zookeeper.new_address().await;
+    fill(&address, 1000, 100).await;
+    let ((server, port), scene, answers) =
+        (serve(&address).await, Scene::on_zookeeper(&address).await, std::cell::Cell::new(0));
+    let queries = [UNFINISHED, "SELECT * FROM ddl_findings", "SELECT * FROM ddl_hosts", "SELECT * FROM errors"];
+    let client = async |number: usize| {
+        tokio::time::sleep(Duration::from_millis(200) * number as u32).await;
+        for sql in queries.iter().cycle().skip(number) {
+            tokio::join!(flight_rows(port, sql), tokio::time::sleep(Duration::from_secs(10)));
+            answers.set(answers.get() + 1);
+        }
+    };
+    let observer = async {
+        println!("| Minute | Answers | Resident MB |\n|--:|--:|--:|");
+        for tick in 1..=MINUTES * 12 {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            scene.done_by("DROP TABLE t ON CLUSTER other", &["a"], &["a"]).await;
+            scene.queue().remove_entry(&*scene.session, &format!("query-{tick:010}")).await.unwrap();
+            if tick % 12 == 0 {
+                println!("| {} | {} | {:.0} |", tick / 12, answers.get(), megabytes(server.id(), "VmRSS:").unwrap());
+            }
+        }
+    };
+    tokio::select! { _ = futures::future::join_all((0..50).map(client)) => {}, () = observer => {} }
+}
+
 #[tokio::main]
 async fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -188,6 +225,9 @@ async fn main() {
         return baselines::run(pattern, address).await;
     }
     let zookeeper = ZooKeeper::start();
+    if arguments == ["soak"] {
+        return soak(&zookeeper).await;
+    }
     for (entries, hosts) in [(1000, 6), (1000, 100), (10_000, 100)] {
         reading(&zookeeper, entries, hosts).await;
     }

@@ -1,6 +1,7 @@
 //! The whole product, against real servers wherever there is one to be had.
 
 mod bad_znodes;
+mod clickhouse_engine;
 mod config;
 mod diagnosis;
 mod differential;

@@ -95,7 +95,8 @@ impl Cleaner {
         if let Some(oldest) = plan.keep.first() {
             let (count, name) = (plan.keep.len(), oldest.name());
             tracing::warn!(
-                "{count} entries past the queue's limits are kept because a host has not finished them, from {name} on; run ddlq doctor"
+                "{count} entries past the queue's limits are kept because a host has not finished them, from {name} \
+                 on; run ddlq doctor"
             );
         }
         let removed = self.remove(&plan).await?;

@@ -101,7 +101,8 @@ impl Repair {
                 }
                 if let (false, Some(sign)) = (force, sign_of_life(&queue, &state, &progress.host).await?) {
                     return refuse(format!(
-                        "{host} shows signs of life ({sign}) and may be about to start {entry}; add --force to skip it anyway"
+                        "{host} shows signs of life ({sign}) and may be about to start {entry}; add --force to skip \
+                         it anyway"
                     ));
                 }
                 vec![Arc::clone(&progress.host)]
@@ -172,7 +173,8 @@ impl Repair {
             let is_active = session.get(&paths.under(name, &["active", &host.id])).await?.is_some();
             if is_active || session.get(&mark).await?.is_some_and(|node| node.data != data) {
                 return refuse(format!(
-                    "the mark is written, but {host} started {name} anyway; check that host, and use ddlq kill if it is still running"
+                    "the mark is written, but {host} started {name} anyway; check that host, and use ddlq kill if it \
+                     is still running"
                 ));
             }
         }

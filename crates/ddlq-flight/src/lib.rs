@@ -123,8 +123,9 @@ impl FlightSqlServer {
             // A client that never reads its result must not hold the process.
             tokio::time::sleep(options.limits.query_timeout + Duration::from_secs(1)).await;
         };
+        let connections = TcpIncoming::from(listener).with_nodelay(Some(true));
         tokio::select! {
-            result = router.serve_with_incoming_shutdown(TcpIncoming::from(listener).with_nodelay(Some(true)), draining.cancelled()) => {
+            result = router.serve_with_incoming_shutdown(connections, draining.cancelled()) => {
                 result.map_err(|error| ServeError::Setup(format!("the server failed: {error}")))
             }
             () = drain => Ok(()),

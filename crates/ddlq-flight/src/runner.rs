@@ -147,7 +147,8 @@ impl Runner {
 async fn plan(sql: &ClickHouseSql, handle: &Handle) -> Result<ddlq_sql::Query, Status> {
     let parameters = handle.parameters()?;
     if parameters.is_empty() && parameter_count(&handle.sql) > 0 {
-        let help = "bind them and then use the handle that DoPut returns; flightsql-dbapi does not, so inline the values there";
+        let help = "bind them and then use the handle that DoPut returns; flightsql-dbapi does not, so inline the \
+             values there";
         return Err(Status::invalid_argument(format!("the query has parameters but no values; {help}")));
     }
     sql.plan_with(&handle.sql, Some(&parameters)).await.map_err(status)

@@ -24,6 +24,9 @@ pub fn escape_into(out: &mut Vec<u8>, text: &[u8]) {
 
 /// Undoes backslash escapes. An unknown one keeps its backslash, which LIKE and regular expressions rely on.
 pub fn unescape(mut text: &[u8]) -> Vec<u8> {
+    if !text.contains(&b'\\') {
+        return text.to_vec();
+    }
     let mut out = Vec::with_capacity(text.len());
     while let Some(at) = text.iter().position(|&byte| byte == b'\\') {
         out.extend(&text[..at]);

@@ -43,13 +43,15 @@ impl QueuePaths {
 
     /// An entry's node.
     pub fn entry(&self, entry: &str) -> String {
-        [self.queue.trim_end_matches('/'), entry].join("/")
+        self.under(entry, &[])
     }
 
     /// A node under an entry, such as `["finished", host_id]`.
     pub fn under(&self, entry: &str, parts: &[&str]) -> String {
-        let mut path = self.entry(entry);
-        for part in parts {
+        let length = self.queue.len() + 1 + entry.len() + parts.iter().map(|part| part.len() + 1).sum::<usize>();
+        let mut path = String::with_capacity(length);
+        path.push_str(self.queue.trim_end_matches('/'));
+        for part in [entry].iter().chain(parts) {
             path.push('/');
             path.push_str(part);
         }

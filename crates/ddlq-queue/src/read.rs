@@ -137,15 +137,16 @@ impl Queue {
         let doubtful: Vec<_> =
             (0..entries.len()).filter(|&at| entries[at].known.is_none() && lacks_one(&listings[at])).collect();
         let probes = |&at: &usize| {
-            [&["finished"][..], &["active"], &[]].map(|part| self.paths.under(&entries[at].submission.name, part))
+            [&[][..], &["finished"], &["active"], &[]].map(|part| self.paths.under(&entries[at].submission.name, part))
         };
         let paths: Vec<_> = doubtful.iter().flat_map(probes).collect();
         let nodes = self.reader.get_many(&paths, Expect::MaybeMissing).await?;
-        for (at, nodes) in doubtful.into_iter().zip(nodes.chunks_exact(3)) {
-            let [finished, active, entry] = [0, 1, 2].map(|at| !matches!(nodes[at], Err(StoreError::NoNode(_))));
+        for (at, nodes) in doubtful.into_iter().zip(nodes.chunks_exact(4)) {
+            let [finished, active, entry] = [1, 2, 3].map(|at| !matches!(nodes[at], Err(StoreError::NoNode(_))));
             let found = &mut listings[at];
-            // With one change to its children, ever, it never had an `active`: a ddlq worker is between the two creates.
-            let is_being_set_up = nodes[2].as_ref().is_ok_and(|node| node.stat.cversion == 1);
+            // Fewer than two changes to its children mean that it never had an `active`: a ddlq worker is between its
+            // two creates. That must be read before `active` is, or the second create could pass for a removal.
+            let is_being_set_up = nodes[0].as_ref().is_ok_and(|node| node.stat.cversion < 2 && node.stat.czxid != 0);
             found.is_being_removed = !entry || finished && !active && !is_being_set_up;
             for (names, exists) in [(&mut found.active, active), (&mut found.finished, finished)] {
                 if exists {

@@ -24,7 +24,8 @@ const HISTORY: &[(i64, &str, &str)] = &[
     (95, "ALTER TABLE shop.orders ON CLUSTER main (ADD COLUMN coupon String)", "+x++"),
     (
         42,
-        "CREATE MATERIALIZED VIEW shop.daily ON CLUSTER main ENGINE = SummingMergeTree ORDER BY day POPULATE AS SELECT day, sum(total) AS total FROM shop.orders GROUP BY day",
+        "CREATE MATERIALIZED VIEW shop.daily ON CLUSTER main ENGINE = SummingMergeTree ORDER BY day POPULATE AS \
+         SELECT day, sum(total) AS total FROM shop.orders GROUP BY day",
         "++>+",
     ),
     (30, "ALTER TABLE shop.orders ON CLUSTER main (ADD COLUMN channel String)", "++.+"),

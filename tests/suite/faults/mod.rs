@@ -167,7 +167,7 @@ async fn run(seed: u64) -> History {
 async fn seeded_faults_break_no_guarantee() {
     let seeds = std::env::var("FAULT_SEEDS").map_or(18, |count| count.parse().unwrap());
     let trial = |seed| async move { (seed, run(seed).await) };
-    let histories: Vec<_> = stream::iter(0..seeds).map(trial).buffer_unordered(9).collect().await;
+    let histories: Vec<_> = stream::iter(0..seeds).map(trial).buffer_unordered(18).collect().await;
     for (seed, history) in &histories {
         assert_eq!(history.violations(), [""; 0], "seed {seed}: {history:?}");
     }

@@ -206,8 +206,8 @@ impl Engine for ClickHouseEngine {
             Err(Failure::Unanswered(cause)) => Outcome::failure(
                 codes::UNFINISHED,
                 format!(
-                    "In doubt: ClickHouse gave no answer ({cause}), so the statement may have run, may still be running, or may \
-                     not have. It was not sent again. Look for query_id {} on that server.",
+                    "In doubt: ClickHouse gave no answer ({cause}), so the statement may have run, may \
+                     still be running, or may not have. It was not sent again. Look for query_id {} on that server.",
                     task.id
                 ),
             ),

@@ -159,8 +159,9 @@ impl Initiator {
                     None => Error::statement(
                         codes::KEEPER_EXCEPTION,
                         format!(
-                            "The connection was lost while the statement was being queued, so it may or may not be. It was not sent \
-                             again. Before you do, run: SELECT name FROM system.zookeeper WHERE path = '{}' AND value LIKE '%{token}%'",
+                            "The connection was lost while the statement was being queued, so it may or may not be. \
+                             It was not sent again. Before you do, run: SELECT name FROM system.zookeeper \
+                             WHERE path = '{}' AND value LIKE '%{token}%'",
                             self.queue.paths().queue()
                         ),
                     ),

@@ -34,8 +34,10 @@ fn trim(sql: &str) -> Result<&str> {
     }
     let mut tokens = lexer::significant(sql);
     while tokens.pop_if(|token| token.is(";")).is_some() {}
-    if matches!(&tokens[..], [.., before, format, name] if format.is("FORMAT") && FORMATS.iter().any(|known| name.text.starts_with(known)) && !before.is_any(&["COLUMN", "EXISTS"]))
-    {
+    let is_format =
+        |word: &Token, name: &Token| word.is("FORMAT") && FORMATS.iter().any(|known| name.text.starts_with(known));
+    let is_column = |before: &Token| before.is_any(&["COLUMN", "EXISTS"]);
+    if matches!(&tokens[..], [.., before, format, name] if is_format(format, name) && !is_column(before)) {
         tokens.truncate(tokens.len() - 2);
     }
     let balance = tokens.iter().try_fold(0, |depth, token| Some(depth + token.nesting()).filter(|depth| *depth >= 0));
@@ -135,7 +137,8 @@ fn qualify(statement: &Statement, cluster: &Cluster, session_database: &str) -> 
         // Each worker puts in its own.
         Some(Some(_)) if calls.is_empty() => return Ok(Edits::new()),
         _ => {
-            let message = "The cluster's replicas differ in default_database, so there is no one database to use; write database.table.";
+            let message = "The cluster's replicas differ in default_database, so there is no one database to use; \
+                 write database.table.";
             return Err(Error::statement(codes::NOT_IMPLEMENTED, message));
         }
     };

@@ -257,7 +257,8 @@ impl Submitted {
                 .then(|| format!("and {} more", self.waiting.len() - MAX_HOSTS_NAMED)),
         );
         let message = format!(
-            "Distributed DDL task {} is not finished on {} of {} hosts after {} s. It goes on in the background, so do not submit it again. {}.",
+            "Distributed DDL task {} is not finished on {} of {} hosts after {} s. It goes on in the background, so \
+             do not submit it again. {}.",
             self.entry,
             self.waiting.len(),
             self.host_count,

@@ -27,7 +27,8 @@ pub(super) fn findings(case: &Case, blocked: &Blocked) -> Vec<Finding> {
     }
     if !case.reading.strays.is_empty() {
         let evidence = format!(
-            "The queue has children that are not entries: {}. Workers ignore them, but ClickHouse's own table fails on them.",
+            "The queue has children that are not entries: {}. Workers ignore them, but ClickHouse's own table fails \
+             on them.",
             some_of(&case.reading.strays)
         );
         findings.push(Finding::new(
@@ -46,7 +47,8 @@ fn half_deleted(case: &Case, entry: &EntryState, waiting: usize) -> Option<Findi
         _ if !case.is_long_ago(entry.submission.create_time) => return None,
         (false, true) => (
             if waiting > 0 { Critical } else { Warning },
-            "has `finished` but no `active`, and stays so: a cleaner stopped halfway. Hosts without a mark loop on code 341",
+            "has `finished` but no `active`, and stays so: a cleaner stopped halfway. Hosts without a mark loop on \
+             code 341",
             format!(
                 "Complete the deletion. Do not create `active` again, or hosts could run the statement twice:{}",
                 case.command("remove", entry, None)
@@ -92,7 +94,8 @@ fn unreadable(case: &Case, entry: &EntryState, waiting: usize) -> Option<Finding
         (None, None) => return None,
     };
     let advice = format!(
-        "Align the servers' versions, or lower distributed_ddl_entry_format_version. If it holds a server up, remove it:{}",
+        "Align the servers' versions, or lower distributed_ddl_entry_format_version. If it holds a server up, remove \
+         it:{}",
         case.command("remove", entry, None)
     );
     Some(Finding::new(Kind::UnreadableEntry, severity, evidence, advice))
@@ -173,7 +176,8 @@ fn failures(case: &Case) -> Vec<Finding> {
                 "That may be what was wanted; if so, do nothing."
             }
             () if is_mixed => {
-                "Other hosts succeeded, so the schemas may differ: run it again on the failed hosts only, never a RENAME or EXCHANGE across the cluster."
+                "Other hosts succeeded, so the schemas may differ: run it again on the failed hosts only, never a \
+                 RENAME or EXCHANGE across the cluster."
             }
             () => "No host succeeded, so correct the statement.",
         };

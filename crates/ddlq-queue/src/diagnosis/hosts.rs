@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Confidence::{High, Low, Medium};
 use super::Severity::{Critical, Info, Warning};
-use super::wording::{described, duration, entries, milliseconds, some_of};
+use super::wording::{described, entries, some_of};
 use super::{Case, Finding, Kind};
 use crate::{EntryState, Host, HostView, ShardState, Status};
 
@@ -12,8 +12,6 @@ use crate::{EntryState, Host, HostView, ShardState, Status};
 const RESTARTS_IN_A_LOOP: usize = 3;
 /// ClickHouse gives up on a shard above this count.
 const MAX_SHARD_TRIES: u32 = 3;
-/// The span over which rates are compared.
-const RATE_WINDOW_MS: i64 = 600_000;
 
 /// For each damaged entry, by index, the most entries that wait behind it on one host.
 pub(super) type Blocked = HashMap<usize, usize>;
@@ -49,7 +47,7 @@ fn is_similar(a: &Host, b: &Host) -> bool {
 }
 
 impl Case<'_> {
-    fn entry(&self, at: usize) -> &EntryState {
+    pub(super) fn entry(&self, at: usize) -> &EntryState {
         &self.reading.entries[at]
     }
 
@@ -61,7 +59,7 @@ impl Case<'_> {
     }
 
     /// The newest entry that this host, or one of a like name, submitted.
-    fn last_submission(&self, host: &Host) -> Option<&EntryState> {
+    pub(super) fn last_submission(&self, host: &Host) -> Option<&EntryState> {
         let is_own = |entry: &&EntryState| {
             entry.submission.initiator.as_ref().is_some_and(|initiator| is_similar(initiator, host))
         };
@@ -127,7 +125,8 @@ impl Case<'_> {
                 described(entry)
             );
             let advice = format!(
-                "Repair the read-only or stale replica, remove the entry, and submit it again for the shards that system.ddl_shards shows as not executed:{}",
+                "Repair the read-only or stale replica, remove the entry, and submit it again for the shards that \
+                 system.ddl_shards shows as not executed:{}",
                 self.command("remove", entry, None)
             );
             return Some(Finding::new(Kind::ShardWait, Critical, evidence, advice).at(entry, waiting));
@@ -144,7 +143,8 @@ impl Case<'_> {
             self.since(entry.submission.create_time)
         );
         let advice = format!(
-            "Find the error in the host's log and remove its cause (a read-only table, a memory limit); the entry then completes:\ngrep {} /var/log/clickhouse-server/clickhouse-server.log",
+            "Find the error in the host's log and remove its cause (a read-only table, a memory limit); the entry \
+             then completes:\ngrep {} /var/log/clickhouse-server/clickhouse-server.log",
             super::shell_word(entry.name())
         );
         // The count is the entry's, so it may be another host's doing.
@@ -175,7 +175,9 @@ impl Case<'_> {
                     described(entry),
                     shard.shard
                 );
-                let advice = "Repair the read-only or stale replica. On each host of the shard, run:\nSELECT table, is_readonly, absolute_delay FROM system.replicas".into();
+                let advice = "Repair the read-only or stale replica. On each host of the shard, run:\nSELECT table, \
+                     is_readonly, absolute_delay FROM system.replicas"
+                    .into();
                 return self
                     .looping(view, at)
                     .or(Some(Finding::new(Kind::ShardWait, Critical, evidence, advice).at(entry, waiting)));
@@ -211,7 +213,8 @@ impl Case<'_> {
             format!(" It holds the shard's lock, for which {} wait.", some_of(peers.iter().map(|peer| &peer.host)))
         }));
         let advice = format!(
-            "Wait, or stop it on that host. Closing the client or deleting the entry stops nothing, and a restart runs it again:{}",
+            "Wait, or stop it on that host. Closing the client or deleting the entry stops nothing, and a restart \
+             runs it again:{}",
             self.command("kill", entry, Some(&view.host))
         );
         Some(
@@ -254,7 +257,9 @@ impl Case<'_> {
                 } else {
                     "it has submitted entries since"
                 };
-                let advice = "Its DDL worker has stopped. Keep the server's log, which has the reason, and restart that server:\nsystemctl restart clickhouse-server".into();
+                let advice = "Its DDL worker has stopped. Keep the server's log, which has the reason, and restart \
+                     that server:\nsystemctl restart clickhouse-server"
+                    .into();
                 Finding::new(
                     Kind::WorkerStalled,
                     Critical,
@@ -265,10 +270,27 @@ impl Case<'_> {
             }
             (_, false) => {
                 let (severity, confidence, hint) = match submission {
-                    Some(own) => (Critical, High, format!("It submitted {}, so it is alive and does not recognise this name as its own.", own.name())),
-                    None => (Warning, Medium, "The znodes cannot tell a server that does not recognise this name from one that never started.".into()),
+                    Some(own) => (
+                        Critical,
+                        High,
+                        format!(
+                            "It submitted {}, so it is alive \
+                                 and does not recognise this name as its own.",
+                            own.name()
+                        ),
+                    ),
+                    None => (
+                        Warning,
+                        Medium,
+                        "The znodes cannot tell a server that does not recognise this name \
+                         from one that never started."
+                            .into(),
+                    ),
                 };
-                let advice = "Make the listed name and port resolve to that server itself. A restart then runs all its old entries, DROPs included. On it, run:\nSELECT cluster, host_name, port, is_local FROM system.clusters".into();
+                let advice = "Make the listed name and port resolve to that server itself. A restart then runs all \
+                     its old entries, DROPs included. On it, run:\nSELECT cluster, host_name, port, is_local FROM \
+                     system.clusters"
+                    .into();
                 Finding::new(
                     Kind::HostNotSelf,
                     severity,
@@ -284,7 +306,8 @@ impl Case<'_> {
                     "With no registry in use, host-down and worker-stalled look the same."
                 };
                 let advice = format!(
-                    "Bring back the server or its ZooKeeper connection, and it catches up by itself. If it is gone for good, skip its entries:{skip}"
+                    "Bring back the server or its ZooKeeper connection, and it catches up by itself. If it is gone \
+                     for good, skip its entries:{skip}"
                 );
                 Finding::new(Kind::HostDown, Critical, format!("{stands} {why}"), advice).with(if online.is_some() {
                     High
@@ -316,162 +339,13 @@ impl Case<'_> {
             some_of(passed.iter().map(|entry| described(entry)))
         );
         let advice = format!(
-            "Compare the schema and apply the statement by hand if it is still wanted. A restart would run it late and out of order, unless you skip it:{}",
+            "Compare the schema and apply the statement by hand if it is still wanted. A restart would run it late \
+             and out of order, unless you skip it:{}",
             self.command("skip", first, Some(&view.host))
         );
         Some(
             Finding::new(Kind::SkippedEntry, if self.options.pool_size > 1 { Info } else { Warning }, evidence, advice)
                 .at(first, passed.len()),
         )
-    }
-
-    fn expiring(&self, view: &HostView) -> Option<Finding> {
-        let is_exposed = |entry: &&EntryState| entry.hosts.iter().all(|host| host.status() != Status::Active);
-        let head = view
-            .waiting
-            .iter()
-            .map(|&at| self.entry(at))
-            .find(is_exposed)
-            .filter(|head| self.is_long_ago(head.submission.create_time))?;
-        let time_left = self.options.retention.expire_time(head.submission.create_time) - self.reading.now;
-        let entries_left =
-            self.options.retention.entries_left(head.name(), self.reading.entries.last()?.name()).unwrap_or(i64::MAX);
-        let when = match (
-            time_left <= milliseconds(self.options.expiry_time),
-            entries_left <= self.options.expiry_entries.into(),
-        ) {
-            _ if time_left < 0 || entries_left < 0 => "at its next run".into(),
-            (_, true) => format!("after {} more", entries(entries_left as usize + 1)),
-            (true, false) => format!("in {}", duration(time_left)),
-            (false, false) => return None,
-        };
-        let may_have_lost = view.waiting[0] == 0 && ddlq_protocol::entry_number(head.name()) != Some(0);
-        let loss =
-            if may_have_lost { " It lacks the oldest surviving entry, so it may have lost some already." } else { "" };
-        let evidence = format!(
-            "ClickHouse's cleaner may delete {} {when}, and this host would never run it.{loss}",
-            described(head)
-        );
-        let advice = format!(
-            "Pause DDL, or raise task_max_lifetime and max_tasks_in_queue on every server. Save the queue now:\n{} > ddl-queue.jsonl",
-            self.ddlq("dump")
-        );
-        Some(Finding::new(Kind::ExpiryRisk, Critical, evidence, advice).at(head, view.waiting.len()))
-    }
-
-    fn backlog(&self, moving: &[&HostView]) -> Option<Finding> {
-        let view = moving
-            .iter()
-            .max_by_key(|view| view.waiting.len())
-            .filter(|view| view.waiting.len() >= self.options.backlog_entries)?;
-        let is_recent = |time: i64| self.reading.now - time <= RATE_WINDOW_MS;
-        let own = || self.reading.entries.iter().filter_map(|entry| Some((entry, entry.host(&view.host.id)?)));
-        let queued = own().filter(|(entry, _)| is_recent(entry.submission.create_time)).count();
-        let finished = own().filter(|(_, progress)| progress.mark().is_some_and(|mark| is_recent(mark.time))).count();
-        let mut sources = HashMap::<_, usize>::new();
-        for submission in view.waiting.iter().map(|&at| &self.entry(at).submission) {
-            *sources
-                .entry((
-                    submission.kind.map_or("", |kind| kind.name()),
-                    submission.initiator.as_ref().map(Host::to_string),
-                ))
-                .or_default() += 1;
-        }
-        let ((kind, initiator), count) = sources.into_iter().max_by_key(|(source, count)| (*count, source.clone()))?;
-        let head = self.entry(view.next()?);
-        let is_draining = finished > queued;
-        let outlook = if is_draining {
-            format!(
-                "it drains in about {}",
-                duration(RATE_WINDOW_MS * view.waiting.len() as i64 / (finished - queued) as i64)
-            )
-        } else {
-            "it is not draining".into()
-        };
-        let evidence = format!(
-            "It keeps moving, but {} wait. In the last 10 min {queued} came and {finished} finished, so {outlook}. {count} are {kind} statements from {}.",
-            entries(view.waiting.len()),
-            initiator.unwrap_or_else(|| "an unnamed server".into())
-        );
-        let advice = format!(
-            "Slow the source. Do not submit again after a timeout, since the entry still runs. To follow it:\n{} --watch",
-            self.ddlq("doctor")
-        );
-        let severity = if is_draining || !self.is_long_ago(head.submission.create_time) { Info } else { Warning };
-        Some(Finding {
-            host: Some(view.host.clone()),
-            ..Finding::new(Kind::Backlog, severity, evidence, advice).at(head, view.waiting.len())
-        })
-    }
-
-    /// Hosts that never answer may have one cause in common, which then takes the place of their own findings.
-    fn merge_into_split_or_reset(&self, findings: &mut Vec<Finding>) {
-        let reading = self.reading;
-        let is_silent = |finding: &Finding| {
-            matches!(finding.kind, Kind::HostNotSelf | Kind::WorkerStalled)
-                && reading
-                    .hosts
-                    .iter()
-                    .any(|view| Some(&view.host) == finding.host.as_ref() && !view.has_ever_answered())
-        };
-        let silent: Vec<_> =
-            findings.iter().filter(|finding| is_silent(finding)).filter_map(|finding| finding.host.clone()).collect();
-        let is_readable = |pair: &&[std::sync::Arc<EntryState>]| pair[1].submission.czxid != 0;
-        let disorder = reading
-            .entries
-            .windows(2)
-            .filter(is_readable)
-            .find(|pair| pair[0].submission.czxid > pair[1].submission.czxid);
-        let outlived_the_queue = |view: &HostView| {
-            silent.contains(&view.host)
-                && view.online == Some(true)
-                && view.registered_at.is_some_and(|time| time + 60_000 < reading.root.ctime)
-        };
-        let elsewhere =
-            reading.other_queues.iter().find(|(_, newest)| silent.iter().any(|host| newest.hosts().contains(host)));
-        let strangers = silent.iter().filter(|host| self.last_submission(host).is_none()).count();
-        let is_fixed_group =
-            silent.len() > 1 && strangers == silent.len() && reading.hosts.iter().any(HostView::has_ever_answered);
-        let never = format!("{} never answer here", some_of(&silent));
-        let (evidence, confidence) = match (elsewhere, disorder) {
-            (Some((path, newest)), _) => (
-                format!(
-                    "{never}, and another queue, {path}, got an entry for them {} ago.",
-                    self.since(newest.create_time)
-                ),
-                Medium,
-            ),
-            _ if reading.hosts.iter().any(outlived_the_queue) => (
-                format!(
-                    "The queue was created anew {} ago. {never}, though they are online: they remember their old position.",
-                    self.since(reading.root.ctime)
-                ),
-                High,
-            ),
-            (_, Some(pair)) => (
-                format!("{} was created before {}, so the numbering has restarted.", pair[1].name(), pair[0].name()),
-                Medium,
-            ),
-            _ if is_fixed_group => (
-                format!(
-                    "{never} and never submit here, while others do. They may use another queue; one ensemble cannot tell that from host-not-self."
-                ),
-                Low,
-            ),
-            _ => return,
-        };
-        let waiting =
-            findings.iter().filter(|finding| is_silent(finding)).map(|finding| finding.waiting).max().unwrap_or(0);
-        let entry =
-            findings.iter().filter(|finding| is_silent(finding)).filter_map(|finding| finding.entry.clone()).min();
-        // A guess does not take the place of what is known of each host.
-        findings.retain(|finding| confidence == Low || !is_silent(finding));
-        let advice = "Make <zookeeper> and <distributed_ddl><path> agree on every server, then restart those that do not answer. On each, run:\nclickhouse extract-from-config --config-file /etc/clickhouse-server/config.xml --key distributed_ddl.path".into();
-        let severity = if silent.is_empty() || confidence == Low { Warning } else { Critical };
-        findings.push(Finding {
-            entry,
-            waiting,
-            ..Finding::new(Kind::QueueSplitOrReset, severity, evidence, advice).with(confidence)
-        });
     }
 }

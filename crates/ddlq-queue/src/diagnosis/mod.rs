@@ -1,7 +1,9 @@
 //! Says why a queue is stuck, as pure functions over a [`Reading`].
 
+mod capacity;
 mod entries;
 mod hosts;
+mod split;
 mod wording;
 
 use std::collections::HashSet;

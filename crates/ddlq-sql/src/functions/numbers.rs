@@ -14,7 +14,8 @@ macro_rules! conversions {
         $(
             Function::new($name, 1..=1, $returns, $convert),
             Function::new(concat!($name, "OrZero"), 1..=1, $returns, |call| $convert(call).or(Ok(Value::Int(0)))),
-            Function::new(concat!($name, "OrNull"), 1..=1, $returns, |call| $convert(call).or(Ok(Value::Null))).nulls(Nulls::Produce),
+            Function::new(concat!($name, "OrNull"), 1..=1, $returns, |call| $convert(call).or(Ok(Value::Null)))
+                .nulls(Nulls::Produce),
         )*
         Function::new("intDiv", 2..=2, Int, divide),
         Function::new("abs", 1..=1, Computed(same_kind), |call| match call.values[0] {

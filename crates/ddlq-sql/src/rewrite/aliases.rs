@@ -135,7 +135,8 @@ impl VisitorMut for Expander<'_, '_> {
         }
         if self.depth > MAX_EXPANDED_DEPTH {
             let message = format!(
-                "an expression is deeper than the limit of {MAX_EXPANDED_DEPTH} once its aliases are expanded; use a subquery"
+                "an expression is deeper than the limit of {MAX_EXPANDED_DEPTH} once its aliases are expanded; use a \
+                 subquery"
             );
             return ControlFlow::Break(Error::Limit(message));
         }

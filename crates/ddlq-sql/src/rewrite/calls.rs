@@ -16,7 +16,8 @@ use crate::{Error, Result, functions};
 
 /// The functions that [`Rewriter::special_call`] handles.
 const SPECIAL: &str = "now now64 today yesterday current_timestamp current_date hostName FQDN currentDatabase timezone if \
-                       multiIf and or cast array tuple arrayMap arrayFilter arrayExists arrayAll arrayCount mapFilter mapExists";
+                       multiIf and or cast array tuple arrayMap arrayFilter arrayExists arrayAll arrayCount \
+                       mapFilter mapExists";
 
 pub(super) fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|known| known.eq_ignore_ascii_case(name))

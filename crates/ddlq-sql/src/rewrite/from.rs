@@ -36,7 +36,10 @@ impl Rewriter<'_> {
                 if matches!(join.join_operator, Left(_) | LeftOuter(_) | Right(_) | RightOuter(_) | FullOuter(_))
                     && !self.settings.expects_null_from_joins
                 {
-                    self.notice("an outer join fills unmatched rows with NULL here, and with '' or 0 in ClickHouse; SETTINGS join_use_nulls = 1 settles it");
+                    self.notice(
+                        "an outer join fills unmatched rows with NULL here, and with '' or 0 in ClickHouse; \
+                         SETTINGS join_use_nulls = 1 settles it",
+                    );
                 }
             }
         }
@@ -113,7 +116,8 @@ fn last_part(name: &ObjectName) -> &str {
     name.0.last().and_then(ObjectNamePart::as_ident).map_or("", |ident| &ident.value)
 }
 
-/// The table inside `cluster(…)` or `clusterAllReplicas(…)`. Every replica would return the same rows, so it is read once.
+/// The table inside `cluster(…)` or `clusterAllReplicas(…)`. Every replica would return the same rows, so it
+/// is read once.
 fn cluster_table(table: &TableFactor) -> Option<Result<ObjectName>> {
     let TableFactor::Table { name, args: Some(arguments), .. } = table else { return None };
     ["cluster", "clusterAllReplicas"].iter().find(|known| known.eq_ignore_ascii_case(last_part(name)))?;

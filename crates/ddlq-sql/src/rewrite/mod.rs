@@ -99,7 +99,10 @@ impl Rewriter<'_> {
             SetExpr::SetOperation { right, .. }
                 if query.limit_clause.is_some() && matches!(**right, SetExpr::Select(_)) =>
             {
-                self.notice("ORDER BY and LIMIT apply to the whole union here, and to its last SELECT in ClickHouse; parentheses settle it");
+                self.notice(
+                    "ORDER BY and LIMIT apply to the whole union here, and to its last SELECT in ClickHouse; \
+                     parentheses settle it",
+                );
             }
             _ => {}
         }
@@ -120,7 +123,10 @@ impl Rewriter<'_> {
             SetExpr::Query(query) => self.query(query, scope, false),
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 if *op != SetOperator::Union && *set_quantifier == SetQuantifier::None {
-                    self.notice("EXCEPT and INTERSECT drop duplicates here, and keep them in ClickHouse; DISTINCT or ALL settles it");
+                    self.notice(
+                        "EXCEPT and INTERSECT drop duplicates here, and keep them in ClickHouse; \
+                         DISTINCT or ALL settles it",
+                    );
                 }
                 self.set_expression(left, scope)?;
                 self.set_expression(right, scope)
@@ -175,7 +181,8 @@ impl Rewriter<'_> {
             return Ok(());
         }
         Err(Error::Limit(format!(
-            "the query's aliases and functions expand past the limit of {MAX_COPIED_NODES} terms; compute repeated parts in a subquery"
+            "the query's aliases and functions expand past the limit of {MAX_COPIED_NODES} terms; compute repeated \
+             parts in a subquery"
         )))
     }
 

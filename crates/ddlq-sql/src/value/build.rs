@@ -20,7 +20,9 @@ impl Value<'_> {
     pub(crate) fn to_array(values: Vec<Self>, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
         macro_rules! collect {
             ($array:ty, $($pattern:pat => $native:expr),+) => {
-                Arc::new(values.iter().map(|value| match value { $($pattern => Some($native),)+ _ => None }).collect::<$array>())
+                Arc::new(<$array>::from_iter(
+                    values.iter().map(|value| match value { $($pattern => Some($native),)+ _ => None })
+                ))
             };
         }
         let nulls = Some(values.iter().map(|value| *value != Self::Null).collect::<NullBuffer>());

@@ -28,16 +28,13 @@ impl Display for Value<'_> {
             Self::Date(day) => day.fmt(f),
             Self::Time(time, decimals) => {
                 let t = time.naive_local();
-                write!(
-                    f,
-                    "{:04}-{:02}-{:02} {:02}:{:02}:{:02}",
-                    t.year(),
-                    t.month(),
-                    t.day(),
-                    t.hour(),
-                    t.minute(),
-                    t.second()
-                )?;
+                // By hand, since a full scan prints two of these in every row.
+                let (year, mut text) = (t.year().clamp(0, 9999) as u32, *b"0000-00-00 00:00:00");
+                let pairs = [year / 100, year % 100, t.month(), t.day(), t.hour(), t.minute(), t.second()];
+                for (at, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(pairs) {
+                    (text[at], text[at + 1]) = (b'0' + (pair / 10) as u8, b'0' + (pair % 10) as u8);
+                }
+                f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)?;
                 let needed = [0, 3, 6].into_iter().find(|&digits| t.nanosecond().is_multiple_of(10u32.pow(9 - digits)));
                 match needed.unwrap_or(9).max(u32::from(*decimals)).min(9) {
                     0 => Ok(()),

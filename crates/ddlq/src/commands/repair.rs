@@ -134,7 +134,8 @@ pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     Ok(show(&format!(
-        "{entry} is still running. A ClickHouse server needs the KILL QUERY above, and some statements take long to stop."
+        "{entry} is still running. A ClickHouse server needs the KILL QUERY above, and some statements take long to \
+         stop."
     ))?)
 }
 

@@ -41,7 +41,11 @@ pub fn printable_lines(text: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn push_tab_separated(text: &str, out: &mut String) {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'\\' && byte != b'\'') {
+    // A fold has no early exit, so it is vectorized.
+    if text
+        .bytes()
+        .fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~') & (byte != b'\\') & (byte != b'\''))
+    {
         return out.push_str(text);
     }
     for c in text.chars() {

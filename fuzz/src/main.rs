@@ -1,0 +1,52 @@
+//! Coverage-guided fuzzing of the parsers. `FUZZ_TARGET` picks one; `scripts/fuzz` runs them all.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use ddlq_protocol::{Entry, Outcome, Statement, lexer, mask, settings};
+
+static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
+    Ok("entry") => entry,
+    Ok("statement") => statement,
+    Ok("masking") => masking,
+    Ok("lexer") => lex,
+    _ => panic!("set FUZZ_TARGET to entry, statement, masking or lexer"),
+});
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| TARGET(data));
+
+fn entry(data: &[u8]) {
+    if let (entry, None) = Entry::salvage(data) {
+        entry.setting_pairs();
+        assert_eq!(Entry::parse(&entry.to_bytes()), Ok(entry));
+    }
+    if let Ok(outcome) = Outcome::parse(data) {
+        assert_eq!(Outcome::parse(&outcome.to_bytes()), Ok(outcome));
+    }
+}
+
+fn statement(data: &[u8]) {
+    let sql = String::from_utf8_lossy(data);
+    let statement = Statement::new(&sql);
+    assert!(statement.tables().iter().chain(&statement.database()).all(|name| sql.get(name.span.clone()).is_some()));
+    assert!(statement.without_on_cluster().len() <= sql.len());
+    let _ = (statement.runs_once_per_shard(), statement.other_unqualified_tables(), statement.blocking_risk());
+}
+
+fn masking(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    let _ = (mask::statement(&text), mask::message(&text));
+    assert_eq!(
+        Outcome::parse(&mask::znode(data)).map(|mark| mark.code).ok(),
+        Outcome::parse(data).map(|mark| mark.code).ok()
+    );
+}
+
+fn lex(data: &[u8]) {
+    let sql = String::from_utf8_lossy(data);
+    assert_eq!(
+        lexer::tokens(&sql).inspect(|token| drop(token.value())).map(|token| token.text).collect::<String>(),
+        sql
+    );
+    settings::parse(&sql);
+}
