@@ -20,10 +20,15 @@ fn engine(url: String, ca: Option<String>) -> ClickHouseEngine {
 
 /// Ends TLS in front of a plain server, and returns the URL.
 async fn with_tls(plain_url: &str, certificates: &Certificates) -> String {
-    ddlq_store::install_tls_provider();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let chain = vec![CertificateDer::from_pem_file(certificates.path("cert.pem")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(certificates.path("key.pem")).unwrap();
-    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .unwrap();
     let (acceptor, listener) =
         (tokio_rustls::TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (url, target) = (format!("https://{}", listener.local_addr().unwrap()), plain_url.replace("http://", ""));
