@@ -218,3 +218,22 @@ async fn a_healthy_replica_takes_over_from_a_read_only_one() {
     }
     assert_eq!(entries(&runs), ["a0", "b0"]);
 }
+
+#[tokio::test]
+async fn a_replica_resumes_its_attempt_though_a_waiting_peer_has_the_lock() {
+    let (scene, runs, directory) = (Scene::in_memory().await, Runs::default(), tempfile::tempdir().unwrap());
+    let worker = TestWorker::recording(scene.client(), "a", Some(directory.path()), &runs).await;
+    let marker = scene.paths.liveness_marker("a:9000");
+    let uuid = eventually("it registers", async || scene.session.get(&marker).await.unwrap()).await.data;
+    worker.stop().await;
+    let (entry, shard) = (scene.submit("TRUNCATE TABLE t ON CLUSTER all", &["a", "b"]).await, "a:9000,b:9000");
+    scene.session.create_path(&scene.paths.under(&entry, &["shards", shard])).await.unwrap();
+    for (name, data) in
+        [("tries_to_execute", &b"1"[..]), ("lock", b"b:9000"), ("attempt", &[b"a:9000 ", &uuid[..], b" 1"].concat())]
+    {
+        scene.put(&entry, &["shards", shard, name], data).await;
+    }
+    let worker = TestWorker::recording(scene.client(), "a", Some(directory.path()), &runs).await;
+    assert_eq!((scene.code(&entry, "a").await, entries(&runs)), (0, vec!["a0".into()]));
+    worker.stop().await;
+}

@@ -145,12 +145,23 @@ async fn run(seed: u64) -> History {
     let initiators = futures::future::join_all(["x", "y"].map(|name| trial.initiator(name, random.fork())));
     let (workers, ..) = tokio::join!(workers, initiators, trial.cleaner(random.fork()), trial.cleaner(random.fork()));
     let queue = Queue::new(Arc::new(ZooKeeperStore::at(&(zookeeper.address() + &trial.root)).unwrap()));
+    let (started, mut has_shown_queue) = (std::time::Instant::now(), false);
     ddlq_tests::eventually(&format!("the queue of seed {seed} drains"), async || {
         let entries = queue.entries(queue.entry_names().await.ok()?).await.ok()?;
         trial.observe(&entries);
         let is_settled = |entry: &Arc<EntryState>| {
             HOSTS.iter().all(|host| trial.history.lock().marks.contains_key(&(entry.name().into(), (*host).into())))
         };
+        if started.elapsed() > Duration::from_secs(30) && !std::mem::replace(&mut has_shown_queue, true) {
+            println!(
+                "seed {seed} is slow to drain: {:?}",
+                queue.dump().await.map(|dump| dump
+                    .nodes
+                    .into_iter()
+                    .map(|(path, node)| (path, node.data))
+                    .collect::<Vec<_>>())
+            );
+        }
         let has_failed = workers.iter().any(|(worker, _)| worker.task.is_finished());
         (has_failed || entries.iter().all(is_settled)).then_some(())
     })

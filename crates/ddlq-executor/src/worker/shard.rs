@@ -56,9 +56,7 @@ impl Shard<'_> {
             if session.get(&paths.under(self.entry, &["kill", &self.presence.id])).await?.is_some() {
                 return Ok(Turn::Settled(killed()));
             }
-            if !has_lock {
-                holder_last_seen = Instant::now();
-            } else if let Some(turn) = self.with_lock(session, &mut holder_last_seen).await? {
+            if let Some(turn) = self.decide(session, has_lock, &mut holder_last_seen).await? {
                 // The holder writes `executed` before its mark, and may have done both since the look above.
                 return Ok(if is_done().await? { Turn::Settled(Outcome::SUCCESS) } else { turn });
             }
@@ -67,10 +65,11 @@ impl Shard<'_> {
         }
     }
 
-    /// `None` means that the replica that lost the lock may yet report.
-    async fn with_lock(
+    /// `None` means waiting, for the lock or for the replica that lost it.
+    async fn decide(
         &self,
         session: &dyn Session,
+        has_lock: bool,
         holder_last_seen: &mut Instant,
     ) -> Result<Option<Turn>, StoreError> {
         let Presence { id, uuid, queue, options, .. } = self.presence;
@@ -80,9 +79,14 @@ impl Shard<'_> {
         let attempt = session.get(&attempt_path).await?.map(|node| String::from_utf8_lossy(&node.data).into_owned());
         // One with an older count says nothing of the last try, which may be a ClickHouse server's.
         let attempt = attempt.as_deref().and_then(|attempt| attempt.strip_suffix(&format!(" {count}")));
-        // The journal has no start of it, or this would not be asked.
+        // The journal has no start of it, or this would not be asked. The lock is not needed: a peer that has taken it
+        // meanwhile is waiting for this very attempt.
         if attempt == Some(&format!("{id} {uuid}")) {
             return Ok(Some(Turn::Ours));
+        }
+        if !has_lock {
+            *holder_last_seen = Instant::now();
+            return Ok(None);
         }
         let holder = attempt.and_then(|attempt| attempt.split(' ').next()).filter(|holder| holder != id);
         let mut report = None;
