@@ -101,6 +101,8 @@ pub struct Worker {
     settled: (HashSet<String>, i64),
     /// Entries made after this transaction came while this worker had the host id.
     serving_since: Option<i64>,
+    /// A session, and how often its registry marker was replaced by one of the same worker.
+    takeovers: (i64, u32),
 }
 
 impl Worker {
@@ -110,7 +112,7 @@ impl Worker {
         engine.restore(journal.catalog()).await;
         let (id, uuid) = (options.host.encode(), journal.worker_id().to_owned());
         let presence = Presence { queue: queue.uncached(), options, id, uuid, registered: Default::default() };
-        Ok(Self { presence, engine, journal, settled: Default::default(), serving_since: None })
+        Ok(Self { presence, engine, journal, settled: Default::default(), serving_since: None, takeovers: (0, 0) })
     }
 
     /// The entries that a worker with these options would run now. It writes nothing.
@@ -212,7 +214,7 @@ impl Worker {
     }
 
     /// The czxids of this worker's registry marker and of the queue.
-    async fn check_roots(&self, session: &dyn Session) -> Result<(i64, i64), Interrupted> {
+    async fn check_roots(&mut self, session: &dyn Session) -> Result<(i64, i64), Interrupted> {
         let (presence, paths) = (&self.presence, self.presence.queue.paths());
         let roots = [paths.liveness_marker(&presence.id), paths.queue().to_owned()];
         let mut nodes = session.get_many(&roots, Expect::Present, presence.queue.reader().meter()).await?;
@@ -220,9 +222,18 @@ impl Worker {
             (Ok(marker), root) if marker.stat.ephemeral_owner == session.id() => {
                 Ok((marker.stat.czxid, root.stat.czxid))
             }
-            (Ok(_), _) => Err(presence
-                .taken(format!("it took over {}, perhaps with a copy of this data directory", roots[0]))
-                .into()),
+            // A late write of an earlier session can do this once. A second worker keeps doing it.
+            (Ok(_), _) => {
+                self.takeovers =
+                    (session.id(), if self.takeovers.0 == session.id() { self.takeovers.1 + 1 } else { 1 });
+                if self.takeovers.1 >= 3 {
+                    let evidence =
+                        format!("it keeps taking over {}, perhaps with a copy of this data directory", roots[0]);
+                    return Err(presence.taken(evidence).into());
+                }
+                *presence.registered.lock().await = None;
+                Err(Interrupted::NotYet(format!("{} was replaced", roots[0])))
+            }
             (Err(error), _) => {
                 *presence.registered.lock().await = None;
                 Err(error.into())
