@@ -13,7 +13,7 @@ use std::time::Duration;
 use ddlq_protocol::{ENTRY_PREFIX, HostId, Outcome, Topology, codes, mask};
 use ddlq_queue::{EntryState, Queue, QueueError, Retention, Status};
 use ddlq_store::{Expect, Session, StoreError};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::journal::{Journal, Key};
@@ -101,8 +101,8 @@ pub struct Worker {
     settled: (HashSet<String>, i64),
     /// Entries made after this transaction came while this worker had the host id.
     serving_since: Option<i64>,
-    /// A session, and how often its registry marker was replaced by one of the same worker.
-    takeovers: (i64, u32),
+    /// When its registry marker lately turned out to be another session's.
+    takeovers: Vec<Instant>,
 }
 
 impl Worker {
@@ -112,7 +112,7 @@ impl Worker {
         engine.restore(journal.catalog()).await;
         let (id, uuid) = (options.host.encode(), journal.worker_id().to_owned());
         let presence = Presence { queue: queue.uncached(), options, id, uuid, registered: Default::default() };
-        Ok(Self { presence, engine, journal, settled: Default::default(), serving_since: None, takeovers: (0, 0) })
+        Ok(Self { presence, engine, journal, settled: Default::default(), serving_since: None, takeovers: Vec::new() })
     }
 
     /// The entries that a worker with these options would run now. It writes nothing.
@@ -224,14 +224,14 @@ impl Worker {
             }
             // A late write of an earlier session can do this once. A second worker keeps doing it.
             (Ok(_), _) => {
-                self.takeovers =
-                    (session.id(), if self.takeovers.0 == session.id() { self.takeovers.1 + 1 } else { 1 });
-                if self.takeovers.1 >= 3 {
+                self.takeovers.retain(|time| time.elapsed() < Duration::from_secs(60));
+                self.takeovers.push(Instant::now());
+                if self.takeovers.len() >= 3 {
                     let evidence =
                         format!("it keeps taking over {}, perhaps with a copy of this data directory", roots[0]);
                     return Err(presence.taken(evidence).into());
                 }
-                *presence.registered.lock().await = None;
+                presence.queue.store().close().await;
                 Err(Interrupted::NotYet(format!("{} was replaced", roots[0])))
             }
             (Err(error), _) => {

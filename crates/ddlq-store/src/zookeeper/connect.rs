@@ -14,6 +14,12 @@ use crate::{Result, StoreError};
 /// How long one server has to answer before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(300);
 
+/// A client, and a watcher taken before its first request, so that not even a reconnect during the probes goes unseen.
+pub(super) struct Connection {
+    pub(super) client: zk::Client,
+    pub(super) states: zk::StateWatcher,
+}
+
 /// What a server supports.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Features {
@@ -23,7 +29,7 @@ pub(super) struct Features {
     pub(super) keeper_sentinel: Option<(&'static str, Vec<u8>, i64)>,
 }
 
-pub(super) async fn connect(config: &ZooKeeperConfig) -> Result<(zk::Client, Features)> {
+pub(super) async fn connect(config: &ZooKeeperConfig) -> Result<(Connection, Features)> {
     let tls = config.tls.as_ref().map(tls_options).transpose()?;
     let deadline = Instant::now() + config.connect_timeout;
     let mut hosts: Vec<_> = config.hosts.iter().collect();
@@ -58,22 +64,22 @@ async fn connect_to(
     host: &str,
     config: &ZooKeeperConfig,
     tls: Option<zk::TlsOptions>,
-) -> Result<(zk::Client, Features), String> {
-    let client = open(host, config, tls.clone()).await?;
-    if let Some(features) = keeper_features(&client).await.map_err(|error| error.to_string())? {
-        return Ok((client, features));
+) -> Result<(Connection, Features), String> {
+    let connection = open(host, config, tls.clone()).await?;
+    if let Some(features) = keeper_features(&connection.client).await.map_err(|error| error.to_string())? {
+        return Ok((connection, features));
     }
     // ZooKeeper does not tell its version. One that is too old for a multi-read hangs up on it.
-    let mut probe = client.new_multi_reader();
+    let mut probe = connection.client.new_multi_reader();
     probe.add_get_data("/").map_err(|error| error.to_string())?;
     if probe.commit().await.is_ok() {
-        return Ok((client, Features { multi_read: true, create_in_multi: true, keeper_sentinel: None }));
+        return Ok((connection, Features { multi_read: true, create_in_multi: true, keeper_sentinel: None }));
     }
-    drop(client);
+    drop(connection);
     Ok((open(host, config, tls).await?, Features::default()))
 }
 
-async fn open(host: &str, config: &ZooKeeperConfig, tls: Option<zk::TlsOptions>) -> Result<zk::Client, String> {
+async fn open(host: &str, config: &ZooKeeperConfig, tls: Option<zk::TlsOptions>) -> Result<Connection, String> {
     // Version 3.4 keeps the client from sending Create2, which older Keepers hang up on.
     let mut connector = zk::Client::connector()
         .with_session_timeout(config.session_timeout)
@@ -89,7 +95,7 @@ async fn open(host: &str, config: &ZooKeeperConfig, tls: Option<zk::TlsOptions>)
         None => (connector.connect(host).await, "it expects TLS"),
     };
     match result {
-        Ok(client) => Ok(client),
+        Ok(client) => Ok(Connection { states: client.state_watcher(), client }),
         Err(zk::Error::AuthFailed) => Err("the user and password were refused".into()),
         // The client drops the cause, so look again.
         Err(_) => Err(match TcpStream::connect(host).await {

@@ -53,10 +53,10 @@ impl Store for ZooKeeperStore {
             _ => *state = State::Idle,
         }
         let connection = connect::connect(&self.config).await;
-        let (client, features) =
+        let (connection, features) =
             connection.inspect_err(|error| *state = State::Failed(Instant::now(), error.clone()))?;
         tracing::debug!(ensemble = self.config.address(), ?features.multi_read, "connected");
-        let session = ZooKeeperSession::start(client, features, &self.config);
+        let session = ZooKeeperSession::start(connection, features, &self.config);
         *state = State::Open(session.clone());
         Ok(session)
     }

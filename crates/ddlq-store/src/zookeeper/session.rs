@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -16,7 +17,7 @@ use zookeeper_client as zk;
 
 use super::batch;
 use super::config::{Acl, ZooKeeperConfig};
-use super::connect::Features;
+use super::connect::{Connection, Features};
 use crate::session::check_write;
 use crate::{CreateMode, Expect, Meter, Node, Result, Session, StoreError, Watch, WriteOp, path};
 
@@ -28,6 +29,8 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) struct ZooKeeperSession {
     id: i64,
     client: Mutex<Option<zk::Client>>,
+    /// Never advanced, so any change since the connection was made shows.
+    states: zk::StateWatcher,
     ended: CancellationToken,
     permits: Semaphore,
     watches: Arc<Mutex<HashMap<String, CancellationToken>>>,
@@ -36,13 +39,17 @@ pub(super) struct ZooKeeperSession {
 }
 
 impl ZooKeeperSession {
-    pub(super) fn start(client: zk::Client, features: Features, config: &ZooKeeperConfig) -> Arc<Self> {
-        let states = client.state_watcher();
+    pub(super) fn start(
+        Connection { client, states }: Connection,
+        features: Features,
+        config: &ZooKeeperConfig,
+    ) -> Arc<Self> {
         let mut config = config.clone();
         config.max_in_flight = config.max_in_flight.clamp(1, 4096);
         let session = Arc::new(Self {
             id: client.session_id().0,
             client: Mutex::new(Some(client)),
+            states: states.clone(),
             ended: CancellationToken::new(),
             permits: Semaphore::new(config.max_in_flight),
             watches: Arc::default(),
@@ -55,7 +62,8 @@ impl ZooKeeperSession {
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        self.client.lock().as_ref().is_some_and(|client| client.state() == zk::SessionState::SyncConnected)
+        let is_connected = !self.ended.is_cancelled() && self.states.peek_state() == zk::SessionState::SyncConnected;
+        is_connected && self.states.clone().changed().now_or_never().is_none()
     }
 
     fn retire(&self) -> Option<zk::StateWatcher> {
