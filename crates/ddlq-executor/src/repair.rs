@@ -190,7 +190,7 @@ async fn sign_of_life(queue: &Queue, entry: &EntryState, host: &Host) -> Result<
     if entry.restarts(active.stat.cversion) > 0 {
         return Ok(Some("hosts keep coming and going under `active`"));
     }
-    let all = queue.progress(queue.submissions(&queue.entry_names().await?).await?).await?;
+    let all = queue.states(queue.entry_names().await?).await?;
     let is_busy =
         all.iter().any(|other| other.host(&host.id).is_some_and(|progress| progress.status() == Status::Active));
     Ok(is_busy.then_some("it is running another entry"))

@@ -10,7 +10,7 @@ use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{FunctionRegistry, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
-use ddlq_sql::{ClickHouseSql, Error};
+use ddlq_sql::{ClickHouseSql, Error, parameter_count};
 use ddlq_tables::{QueueError, StoreError};
 use futures::TryStreamExt;
 use tokio::sync::Semaphore;
@@ -152,17 +152,6 @@ async fn plan(sql: &ClickHouseSql, handle: &Handle) -> Result<ddlq_sql::Query, S
         return Err(Status::invalid_argument(format!("the query has parameters but no values; {help}")));
     }
     sql.plan_with(&handle.sql, Some(&parameters)).await.map_err(status)
-}
-
-fn parameter_count(sql: &str) -> usize {
-    const MAX_PARAMETERS: usize = 10_000;
-    let tokens = ddlq_protocol::lexer::significant(sql);
-    let numbered = tokens.windows(2).filter(|pair| pair[0].is("$")).filter_map(|pair| pair[1].text.parse().ok()).max();
-    // With a lone colon about, a `?` is the conditional operator, which planning refuses by name.
-    let is_conditional = tokens.windows(3).any(|run| run[1].is(":") && !run[0].is(":") && !run[2].is(":"));
-    numbered
-        .unwrap_or(if is_conditional { 0 } else { tokens.iter().filter(|token| token.is("?")).count() })
-        .min(MAX_PARAMETERS)
 }
 
 /// Halves a batch until each part fits a message. Rows can differ a thousandfold in size.

@@ -110,6 +110,12 @@ impl Queue {
         self.load_marks(hosts.collect()).await
     }
 
+    /// Reads these entries and their progress, in order, but no marks. One that is gone is left out.
+    pub async fn states(&self, names: Vec<String>) -> Result<Vec<Arc<EntryState>>> {
+        let read = |names: Vec<String>| async move { self.progress(self.submissions(&names).await?).await };
+        stream::iter(batches(names)).map(read).buffered(2).try_concat().await
+    }
+
     /// Reads these entries through every stage, in order. One that is gone is left out.
     pub async fn entries(&self, names: Vec<String>) -> Result<Vec<Arc<EntryState>>> {
         let read = |names: Vec<String>| async move {

@@ -23,7 +23,7 @@ use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
 pub use error::{Error, Result};
 pub use query::Query;
-pub use text::{MAX_QUERY_BYTES, ends_statement, split_statements};
+pub use text::{MAX_QUERY_BYTES, ends_statement, parameter_count, split_statements};
 pub use value::{Value, type_name};
 
 /// What the SQL needs to know of its surroundings. Start from the default and set fields.

@@ -167,8 +167,7 @@ impl Submitted {
             NeverThrow, NoneOnlyActive, NullStatusOnTimeout, NullStatusOnTimeoutOnlyActive, ThrowOnlyActive,
         };
         let (mode, is_late) = (self.options.output_mode, self.time_left().is_zero());
-        let located = self.queue.submissions(std::slice::from_ref(&self.entry)).await?;
-        let state = self.queue.progress(located).await?.pop().ok_or_else(|| {
+        let state = self.queue.states(vec![self.entry.clone()]).await?.pop().ok_or_else(|| {
             Error::statement(
                 codes::UNFINISHED,
                 format!("{} was deleted before every host's result was read; compare the hosts' schemas.", self.entry),
@@ -234,7 +233,7 @@ impl Submitted {
     async fn timeout_error(&self, own: &EntryState) -> Error {
         let older = async {
             let names: Vec<_> = self.queue.entry_names().await?.into_iter().filter(|name| *name < self.entry).collect();
-            self.queue.progress(self.queue.submissions(&names).await?).await
+            self.queue.states(names).await
         };
         // The timeout is the news, so it is reported even if the queue cannot be read.
         let older = older.await.unwrap_or_default();

@@ -118,7 +118,7 @@ impl Worker {
     /// The entries that a worker with these options would run now. It writes nothing.
     pub async fn pending(queue: &Queue, options: &WorkerOptions) -> Result<Vec<Arc<EntryState>>> {
         let journal = Journal::read(options.data_dir.as_deref(), &options.host.to_string())?;
-        let mut entries = queue.progress(queue.submissions(&queue.entry_names().await?).await?).await?;
+        let mut entries = queue.states(queue.entry_names().await?).await?;
         entries.retain(|entry| {
             let is_due = entry
                 .host(&options.host.encode())

@@ -44,6 +44,15 @@ pub fn ends_statement(text: &str) -> bool {
     tokens.last().is_none_or(|last| last.is(";")) || settings::ends_in_vertical(&tokens)
 }
 
+/// How many values the `?` or `$1` parameters of a statement take, up to 10,000.
+pub fn parameter_count(sql: &str) -> usize {
+    const MAX_PARAMETERS: usize = 10_000;
+    let tokens = lexer::significant(sql);
+    let numbered = tokens.windows(2).filter(|pair| pair[0].is("$")).filter_map(|pair| pair[1].text.parse().ok()).max();
+    let marks = tokens[refusals::last_lone_colon(&tokens).unwrap_or(0)..].iter().filter(|token| token.is("?"));
+    numbered.unwrap_or_else(|| marks.count()).min(MAX_PARAMETERS)
+}
+
 pub(crate) fn parse(sql: &str, state: &SessionState) -> Result<Parsed> {
     limits::check_length(sql)?;
     if let Some(open) = lexer::tokens(sql).last().filter(|token| !token.closed) {

@@ -27,6 +27,12 @@ const PHRASES: &[(&[&str], &str)] = &[
     (&["APPLY", "("], "name the columns"),
 ];
 
+/// A `?` before this token is the conditional operator, not a parameter.
+pub(super) fn last_lone_colon(tokens: &[Token]) -> Option<usize> {
+    let is_colon = |at: usize| tokens.get(at).is_some_and(|token| token.is(":"));
+    (1..tokens.len()).rfind(|&at| is_colon(at) && !is_colon(at - 1) && !is_colon(at + 1))
+}
+
 pub(super) fn check(tokens: &[Token]) -> Result<()> {
     if let Some(first) = tokens.first() {
         if Statement::new(first.text).kind().is_some() && !first.is("SET") || first.is_any(&["INSERT", "COPY"]) {
@@ -39,10 +45,7 @@ pub(super) fn check(tokens: &[Token]) -> Result<()> {
             return Err(Error::unsupported("SET", "put SETTINGS name = value at the end of the query"));
         }
     }
-    let is_lone_colon = |at: usize| {
-        tokens[at].is(":") && !tokens[at - 1].is(":") && !tokens.get(at + 1).is_some_and(|next| next.is(":"))
-    };
-    let last_colon = (1..tokens.len()).rfind(|&at| is_lone_colon(at));
+    let last_colon = last_lone_colon(tokens);
     for (at, token) in tokens.iter().enumerate() {
         let rest = &tokens[at + 1..];
         for (words, instead) in PHRASES {

@@ -30,8 +30,7 @@ impl Element {
         let file: Rc<str> = path.display().to_string().into();
         let extension = path.extension().and_then(|extension| extension.to_str()).map(str::to_ascii_lowercase);
         let is_xml = extension.as_deref() == Some("xml") || text.trim_start().starts_with('<');
-        let root = if is_xml { Self::from_xml(&text, &file)? } else { super::yaml::parse(&text, &file)? };
-        Ok(root)
+        if is_xml { Self::from_xml(&text, &file) } else { super::yaml::parse(&text, &file) }
     }
 
     pub fn from_xml(text: &str, file: &Rc<str>) -> Result<Self> {
