@@ -6,8 +6,11 @@ use std::time::Duration;
 use datafusion::datasource::MemTable;
 use datafusion::prelude::SessionContext;
 use ddlq_queue::CacheOptions;
-use ddlq_tests::Scene;
+use ddlq_store::{Meter, ZooKeeperConfig, ZooKeeperStore};
+use ddlq_tests::{Scene, ZooKeeper};
 use fastrand::Rng;
+use futures::StreamExt;
+use futures::future::join_all;
 
 const HOSTS: [&str; 3] = ["a", "b", "c"];
 
@@ -153,6 +156,42 @@ async fn an_edit_by_hand_shows_once_the_cache_has_aged() {
     }
 }
 
+async fn on_zookeeper(entries: usize) -> String {
+    let address = ZooKeeper::shared().new_address().await;
+    let scene = Scene::on_zookeeper(&address).await;
+    join_all((0..entries).map(|_| scene.done_by("DROP TABLE t ON CLUSTER c", &HOSTS, &HOSTS))).await;
+    address
+}
+
+#[tokio::test]
+async fn queries_that_miss_the_cache_together_read_listings_and_marks_once() {
+    let queue = Scene::on_zookeeper(&on_zookeeper(20).await).await.queue().with_cache(CacheOptions::default());
+    let (names, meter) = (queue.entry_names().await.unwrap(), Arc::new(Meter::default()));
+    let queue = queue.metered(Arc::clone(&meter));
+    for entries in join_all((0..8).map(|_| queue.entries(names.clone()))).await {
+        assert_eq!(entries.unwrap().iter().flat_map(|entry| &entry.hosts).filter_map(|host| host.mark()).count(), 60);
+    }
+    // Each checks two directories, and may read the entry itself.
+    assert!(meter.znodes() <= 20 * (8 * 3 + 2 + 3), "{}", meter.znodes());
+}
+
+#[tokio::test]
+async fn a_paused_query_holds_up_no_other() {
+    let mut config = ZooKeeperConfig::parse(&on_zookeeper(200).await).unwrap();
+    config.max_in_flight = 1;
+    let queue = ddlq_queue::Queue::new(Arc::new(ZooKeeperStore::new(config)));
+    for table in ["distributed_ddl_queue", "ddl_entries", "query_log"] {
+        for context in [queue.clone(), queue.clone().with_cache(CacheOptions::default())].map(Scene::context) {
+            let sql = format!("SELECT * FROM system.{table}");
+            let mut paused = context.sql(&sql).await.unwrap().execute_stream().await.unwrap();
+            paused.next().await.unwrap().unwrap();
+            // The limit only keeps a failure from hanging.
+            let rows = tokio::time::timeout(Duration::from_secs(120), Scene::rows(&context, &sql)).await.unwrap();
+            assert_eq!(rows.len(), if table == "ddl_entries" { 200 } else { 600 });
+        }
+    }
+}
+
 async fn znodes_read(context: &SessionContext, query: &str) -> usize {
     let plan =
         Scene::rows(context, &format!("EXPLAIN ANALYZE {}", query.replace(" Q", " system.distributed_ddl_queue")))
@@ -192,6 +231,23 @@ async fn projections_filters_and_limits_cut_the_reads() {
     let cached = Scene::context(scene.queue().with_cache(CacheOptions::default()));
     znodes_read(&cached, "SELECT * FROM Q").await;
     assert_eq!(znodes_read(&cached, "SELECT * FROM Q").await, 2 + 100 * 2);
+}
+
+#[tokio::test]
+async fn marks_read_in_the_background_reach_their_own_rows_in_order() {
+    let (scene, hosts) = (Scene::in_memory().await, (0..150).map(|number| format!("h{number}")).collect::<Vec<_>>());
+    let (hosts, mut expected) = (hosts.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new());
+    for _ in 0..40 {
+        let entry = scene.submit("DROP TABLE t ON CLUSTER c", &hosts).await;
+        for host in &hosts {
+            scene.finish(&entry, host, expected.len() as i32).await;
+            expected.push(format!("{entry}|{host}|{}", expected.len()));
+        }
+    }
+    let (context, sql) =
+        (Scene::context(scene.queue()), "SELECT entry, host, exception_code FROM system.distributed_ddl_queue");
+    assert_eq!(Scene::rows(&context, sql).await, expected);
+    assert_eq!(znodes_read(&context, "SELECT * FROM Q LIMIT 1").await, 2 + 32 * 3 + 2000);
 }
 
 #[tokio::test]

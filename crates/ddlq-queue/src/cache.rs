@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use ddlq_store::Stat;
 use quick_cache::Weighter;
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::{EntryState, HostProgress};
@@ -60,11 +61,15 @@ impl Weighter<String, Kept> for Bytes {
 pub(crate) struct Cache {
     pub(crate) options: CacheOptions,
     entries: quick_cache::sync::Cache<String, Kept, Bytes>,
+    /// A dashboard's queries all miss at once. They take turns at these, so that the first reads for the rest.
+    pub(crate) listing: Mutex<()>,
+    pub(crate) loading_marks: Mutex<()>,
 }
 
 impl Cache {
     pub(crate) fn new(options: CacheOptions) -> Self {
-        Self { options, entries: quick_cache::sync::Cache::with_weighter(1024, options.max_bytes, Bytes) }
+        let entries = quick_cache::sync::Cache::with_weighter(1024, options.max_bytes, Bytes);
+        Self { options, entries, listing: Mutex::default(), loading_marks: Mutex::default() }
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Kept> {

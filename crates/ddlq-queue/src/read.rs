@@ -60,7 +60,18 @@ impl Queue {
     }
 
     /// Reads which hosts are active on these entries and which have finished, but not the marks' content.
-    pub async fn progress(&self, entries: Vec<Located>) -> Result<Vec<Arc<EntryState>>> {
+    pub async fn progress(&self, mut entries: Vec<Located>) -> Result<Vec<Arc<EntryState>>> {
+        let _turn = match &self.cache {
+            Some(cache) if entries.iter().any(|entry| entry.known.is_none()) => {
+                let turn = cache.listing.lock().await;
+                for entry in entries.iter_mut().filter(|entry| entry.known.is_none()) {
+                    let holds = |kept: &Kept| entry.stats.is_some_and(|stats| kept.is_unchanged(&stats));
+                    entry.known = cache.get(&entry.submission.name).filter(holds).map(|kept| kept.state);
+                }
+                Some(turn)
+            }
+            _ => None,
+        };
         let mut listings: Vec<Listings> = entries.iter().map(|_| Listings::default()).collect();
         for (has_directories, expect) in [(true, Expect::Present), (false, Expect::MaybeMissing)] {
             let is_due = |entry: &Located| entry.known.is_none() && entry.submission.has_directories == has_directories;
@@ -94,6 +105,10 @@ impl Queue {
     /// Reads the marks of those of `hosts` that have finished, unless they are loaded.
     pub async fn load_marks(&self, hosts: Vec<(&EntryState, &HostProgress)>) -> Result<()> {
         let is_due = |(_, host): &(_, &HostProgress)| host.status() == Status::Finished && host.mark.get().is_none();
+        let _turn = match &self.cache {
+            Some(cache) if hosts.iter().any(is_due) => Some(cache.loading_marks.lock().await),
+            _ => None,
+        };
         let due: Vec<_> = hosts.into_iter().filter(is_due).collect();
         let path =
             |(entry, host): &(&EntryState, &HostProgress)| self.paths.under(entry.name(), &["finished", &host.host.id]);

@@ -100,12 +100,19 @@ impl Scan {
         }
     }
 
+    fn filters_at<T: SystemTable>(&self, stage: Stage) -> impl Iterator<Item = &Filter> {
+        self.filters.iter().filter(move |filter| filter.columns.iter().all(|&at| T::COLUMNS[at].stage <= stage))
+    }
+
+    pub(crate) fn can_filter_at<T: SystemTable>(&self, stage: Stage) -> bool {
+        self.filters_at::<T>(stage).next().is_some()
+    }
+
     /// Which of `rows` pass the filters that can be decided at `stage`. A filter that fails here rejects nothing: the
     /// row at fault may be one that the final filtering never sees.
     pub(crate) fn survivors<T: SystemTable>(&self, rows: &[T::Row], stage: Stage) -> Vec<bool> {
         let mut survives = vec![true; rows.len()];
-        let stage_of = |filter: &Filter| filter.columns.iter().map(|&at| T::COLUMNS[at].stage).max();
-        for filter in self.filters.iter().filter(|filter| stage_of(filter) <= Some(stage)) {
+        for filter in self.filters_at::<T>(stage) {
             let flags = self.slices::<T>(rows).flat_map(|slice| {
                 filter
                     .passes(self.arrays::<T>(&filter.columns, slice), slice.len())

@@ -57,9 +57,9 @@ impl SystemTable for DdlEntries {
                 expire_time: retention.expire_time(entry.submission.create_time),
                 entry,
             };
-            let entries = entry_scan::progress::<Self>(&scan, &names, row).await?;
+            let mut entries = entry_scan::progress::<Self>(&scan, names, row).await?;
             if scan.needs(Marks) {
-                scan.queue.load_all_marks(&entries).await?;
+                entries = entry_scan::all_marks(&scan, entries).await?;
             }
             Ok(entries.into_iter().map(row).collect())
         })

@@ -32,6 +32,8 @@ impl SystemTable for DdlShards {
     }
 
     fn rows(scan: Arc<Scan>) -> Rows<ShardState> {
-        entry_scan::by_name(scan, |scan, names| async move { scan.queue.shards(&names).await })
+        entry_scan::by_name(scan, |scan, names| async move {
+            entry_scan::in_background(&scan, |queue| async move { queue.shards(&names).await }).await
+        })
     }
 }

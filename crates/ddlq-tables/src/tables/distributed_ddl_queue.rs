@@ -58,18 +58,19 @@ impl SystemTable for DistributedDdlQueue {
     }
 
     fn rows(scan: Arc<Scan>) -> Rows<Row> {
-        entry_scan::by_name(scan, |scan, names| async move {
-            let entries = entry_scan::progress::<Self>(&scan, &names, |entry| Row { entry, host: None }).await?;
+        let rows = entry_scan::by_name(Arc::clone(&scan), |scan, names| async move {
+            let entries = entry_scan::progress::<Self>(&scan, names, |entry| Row { entry, host: None }).await?;
             let mut rows: Vec<_> = entries.iter().flat_map(rows_of).collect();
             if scan.needs(Marks) {
                 let survivors = scan.survivors::<Self>(&rows, Progress);
                 retain(&mut rows, survivors);
-                scan.queue
-                    .load_marks(rows.iter().filter_map(|row| Some((&*row.entry, row.progress()?))).collect())
-                    .await?;
             }
             Ok(rows)
-        })
+        });
+        match scan.needs(Marks) {
+            true => entry_scan::with_marks(scan, rows, |row| Some((&row.entry, row.progress()?))),
+            false => rows,
+        }
     }
 
     fn text_size(row: &Row) -> usize {

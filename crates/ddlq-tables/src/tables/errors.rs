@@ -41,7 +41,7 @@ impl SystemTable for Errors {
 
     fn rows(scan: Arc<Scan>) -> Rows<Tally> {
         let mut batches = entry_scan::by_name(scan, |scan, names| async move {
-            events(&scan, scan.queue.progress(scan.queue.submissions(&names).await?).await?).await
+            events(&scan, entry_scan::states(&scan, names).await?).await
         });
         let tally = async move {
             let mut by_code = BTreeMap::<i32, Tally>::new();

@@ -65,7 +65,7 @@ impl SystemTable for QueryLog {
     fn rows(scan: Arc<Scan>) -> Rows<Event> {
         entry_scan::by_name(scan, |scan, names| async move {
             let stand_in = |entry| Event { entry, tables: Arc::default(), source: Source::Host(0) };
-            events(&scan, entry_scan::progress::<Self>(&scan, &names, stand_in).await?).await
+            events(&scan, entry_scan::progress::<Self>(&scan, names, stand_in).await?).await
         })
     }
 
@@ -75,7 +75,7 @@ impl SystemTable for QueryLog {
 }
 
 pub(super) async fn events(scan: &Scan, entries: Vec<Arc<EntryState>>) -> Result<Vec<Event>, QueueError> {
-    scan.queue.load_all_marks(&entries).await?;
+    let entries = entry_scan::all_marks(scan, entries).await?;
     let now = scan.queue.now();
     let mut events = Vec::new();
     for entry in entries {
