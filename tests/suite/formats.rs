@@ -33,6 +33,21 @@ fn each_format_has_clickhouses_shape() {
 }
 
 #[test]
+fn a_run_of_equal_values_prints_as_each_would_alone() {
+    let sql = "SELECT x, [x], toString(x) FROM (VALUES (0.0), (0.0), (-0.0), (NULL), (NULL), (1.5), (0.0)) AS t(x)";
+    let lines = [
+        "0\t[0]\t0",
+        "0\t[0]\t0",
+        "-0\t[-0]\t-0",
+        "\\N\t[NULL]\t\\N",
+        "\\N\t[NULL]\t\\N",
+        "1.5\t[1.5]\t1.5",
+        "0\t[0]\t0",
+    ];
+    assert_eq!(print("TSV", sql).lines().collect::<Vec<_>>(), lines);
+}
+
+#[test]
 fn text_stays_text() {
     for format in ["Pretty", "Vertical", "TSVWithNames", "CSVWithNames", "JSON", "JSONEachRow", "Markdown"] {
         let text = print(format, r"SELECT '\e[2J\r\a\xC2\x9B' AS `\e`, ['\e'] AS l");

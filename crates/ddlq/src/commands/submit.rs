@@ -90,7 +90,7 @@ pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: 
         match submitted.next().await {
             Ok(Some(results)) => {
                 for result in &results {
-                    printer.row(values(result).iter());
+                    printer.row(&values(result));
                     // A table is drawn at the end, so say meanwhile who has finished.
                     if is_table && result.outcome.is_some() && result.hosts_remaining > 0 {
                         output::say(&format!("{} has finished; {} to go", result.host, result.hosts_remaining));

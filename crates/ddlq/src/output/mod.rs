@@ -1,5 +1,6 @@
 //! Results on standard output, and everything else on standard error.
 
+mod cells;
 mod format;
 mod printer;
 mod text;

@@ -10,7 +10,8 @@ use datafusion::arrow::datatypes::SchemaRef;
 use ddlq_sql::Value;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{printable, printable_lines, push_csv, push_markdown, push_tab_separated};
+use super::cells::{Cells, cell};
+use super::text::printable;
 use super::{Format, terminal_width};
 
 /// Pretty needs all its rows to size its columns, so a long result is a series of tables.
@@ -32,7 +33,7 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format, schema: SchemaRef) -> Self {
-        let keys = schema.fields().iter().map(|field| json(&field.name().as_str().into())).collect();
+        let keys = schema.fields().iter().map(|field| cell(&field.name().as_str().into(), Format::Json)).collect();
         let mut printer =
             Self { format, schema, keys, rows: 0, pending: String::new(), table: Vec::new(), rows_shown: 0 };
         printer.header();
@@ -41,13 +42,14 @@ impl Printer {
 
     fn header(&mut self) {
         let schema = SchemaRef::clone(&self.schema);
-        let names: Vec<Value> = schema.fields().iter().map(|field| field.name().as_str().into()).collect();
+        let names: Vec<_> =
+            schema.fields().iter().map(|field| cell(&field.name().as_str().into(), self.format)).collect();
         match self.format {
             Format::TabSeparated { with_names: true } | Format::Csv { with_names: true } => {
-                self.delimited(names.iter())
+                self.delimited(names.iter().map(String::as_str))
             }
             Format::Markdown => {
-                self.delimited(names.iter());
+                self.delimited(names.iter().map(String::as_str));
                 let rule: String = schema
                     .fields()
                     .iter()
@@ -67,25 +69,24 @@ impl Printer {
     }
 
     pub fn batch(&mut self, batch: &RecordBatch) -> Result<()> {
-        let columns = batch.columns().iter().map(|column| Value::of_array(column)).collect::<Result<Vec<_>, _>>()?;
+        let columns: Vec<_> =
+            batch.columns().iter().map(|column| Cells::new(column, self.format)).collect::<Result<_, _>>()?;
         for row in 0..batch.num_rows() {
-            self.row(columns.iter().map(|column| &column[row]));
+            self.cells(columns.iter().map(|column| column.get(row)));
         }
         Ok(self.flush()?)
     }
 
-    pub fn row<'v>(&mut self, values: impl Iterator<Item = &'v Value<'v>>) {
+    pub fn row(&mut self, values: &[Value]) {
+        let cells: Vec<_> = values.iter().map(|value| cell(value, self.format)).collect();
+        self.cells(cells.iter().map(String::as_str));
+    }
+
+    fn cells<'c>(&mut self, cells: impl Iterator<Item = &'c str>) {
         self.rows += 1;
         match self.format {
             Format::Pretty | Format::PrettyOrVertical | Format::Vertical => {
-                let shown = |value: &Value| {
-                    if *value == Value::Null {
-                        "ᴺᵁᴸᴸ".into()
-                    } else {
-                        printable_lines(&value.to_string()).into()
-                    }
-                };
-                self.table.push(values.map(shown).collect());
+                self.table.push(cells.map(String::from).collect());
                 if self.table.len() == ROWS_PER_TABLE || self.format == Format::Vertical {
                     self.draw();
                 }
@@ -99,14 +100,13 @@ impl Printer {
                 } else {
                     ",\n\t\t{"
                 });
-                for (at, (key, value)) in self.keys.iter().zip(values).enumerate() {
-                    self.pending.extend([if at == 0 { "" } else { "," }, key, ":"]);
-                    value.write_json(&mut self.pending);
+                for (at, (key, cell)) in self.keys.iter().zip(cells).enumerate() {
+                    self.pending.extend([if at == 0 { "" } else { "," }, key, ":", cell]);
                 }
                 self.pending.push_str(if is_document { "}" } else { "}\n" });
             }
             Format::Null => {}
-            _ => self.delimited(values),
+            _ => self.delimited(cells),
         }
     }
 
@@ -131,27 +131,23 @@ impl Printer {
         stdout.flush()
     }
 
-    fn delimited<'v>(&mut self, values: impl Iterator<Item = &'v Value<'v>>) {
-        let (start, separator, end, push_text): (_, _, _, fn(&str, &mut String)) = match self.format {
-            Format::Csv { .. } => ("", ",", "\n", push_csv),
-            Format::Markdown => ("| ", " | ", " |\n", push_markdown),
-            _ => ("", "\t", "\n", push_tab_separated),
-        };
-        let (out, is_tabbed) = (&mut self.pending, separator == "\t");
-        for (at, value) in values.enumerate() {
-            out.push_str(if at == 0 { start } else { separator });
-            match value {
-                Value::Null => out.push_str("\\N"),
-                Value::Text(text) => push_text(text, out),
-                // The strings inside are escaped already.
-                Value::List(_) | Value::Map(_) | Value::Tuple(_) if is_tabbed => {
-                    out.push_str(&printable(&value.to_string()))
-                }
-                _ if is_tabbed || value.is_number() => drop(write!(out, "{value}")),
-                _ => push_text(&value.to_string(), out),
+    fn delimited<'c>(&mut self, cells: impl Iterator<Item = &'c str>) {
+        let out = &mut self.pending;
+        let separator = match self.format {
+            Format::Markdown => {
+                cells.for_each(|cell| out.extend(["| ", cell, " "]));
+                return out.push_str("|\n");
             }
+            Format::Csv { .. } => ',',
+            _ => '\t',
+        };
+        for (at, cell) in cells.enumerate() {
+            if at > 0 {
+                out.push(separator);
+            }
+            out.push_str(cell);
         }
-        out.push_str(end);
+        out.push('\n');
     }
 
     fn draw(&mut self) {
@@ -208,10 +204,4 @@ impl Printer {
             let _ = writeln!(self.pending, "{name}: {}{indented}", " ".repeat(width - name.width()));
         }
     }
-}
-
-fn json(value: &Value) -> String {
-    let mut text = String::new();
-    value.write_json(&mut text);
-    text
 }
