@@ -1,4 +1,4 @@
-//! Request patterns on the bare client. They parse nothing and print only the seconds that they took, less connecting.
+//! Request patterns on the bare client. They parse nothing and print only their milliseconds, less connecting.
 
 use std::time::Instant;
 
@@ -6,7 +6,8 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 use zookeeper_client::{Client, MultiReadResult};
 
-use crate::QUEUE;
+use crate::measure::milliseconds;
+use crate::setup::QUEUE;
 
 /// The children for a listing, and nothing for data.
 async fn multi(client: &Client, paths: &[String], lists: bool) -> Vec<Vec<String>> {
@@ -61,6 +62,12 @@ async fn floor(client: &Client, entries: &[String]) {
     stream::iter(entries.chunks(250)).for_each_concurrent(2, read).await;
 }
 
+/// Only the listings, which without the entries' hosts cannot show who has not started.
+async fn statuses(client: &Client, entries: &[String]) {
+    let read = async |entries: &[String]| drop(multi(client, &directories(entries), true).await);
+    stream::iter(entries.chunks(250)).for_each_concurrent(2, read).await;
+}
+
 pub async fn run(pattern: &str, address: &str) {
     let client =
         Client::connector().with_session_timeout(std::time::Duration::from_secs(60)).connect(address).await.unwrap();
@@ -69,8 +76,9 @@ pub async fn run(pattern: &str, address: &str) {
         client.list_children(QUEUE).await.unwrap().iter().map(|name| format!("{QUEUE}/{name}")).collect();
     match pattern {
         "floor" => floor(&client, &entries).await,
+        "statuses" => statuses(&client, &entries).await,
         "multi" => replay(&entries, async |paths, lists| multi(&client, paths, lists).await).await,
         _ => replay(&entries, async |paths, lists| singles(&client, paths, lists).await).await,
     }
-    eprintln!("{}", started.elapsed().as_secs_f64());
+    eprintln!("{}", milliseconds(started));
 }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod clickhouse;
+mod dashboard;
 mod process;
 mod proxy;
 mod scene;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use cli::{Output, Running, binary, ddlq, ddlq_command, python, rows};
 pub use clickhouse::{ClickHouse, ClickHouseCluster};
+pub use dashboard::{Dashboard, Panel};
 pub use process::free_port;
 pub use proxy::{Fault, Flavour, Proxy};
 pub use scene::Scene;

@@ -1,29 +1,13 @@
-//! A Grafana double: it expands macros and variables as the InfluxDB data source does, and takes only what it can read.
+//! A Grafana double: it sends every shipped query, and takes only the types that Grafana can read.
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use ddlq_tests::{Scene, data, repository};
+use ddlq_tests::{Dashboard, Scene, data, repository};
 use serde_json::Value;
 
 use super::Server;
 
 fn json(path: &str) -> Value {
     serde_json::from_str(&std::fs::read_to_string(repository(path)).unwrap()).unwrap()
-}
-
-fn expand(sql: &str, variables: &[(String, Vec<String>)]) -> String {
-    let mut sql = sql.to_owned();
-    for (name, values) in variables {
-        let literals: Vec<_> = values.iter().map(|value| format!("'{}'", value.replace('\'', "''"))).collect();
-        sql = sql.replace(&format!("${{{name}:sqlstring}}"), &literals.join(","));
-    }
-    for (name, expansion) in [
-        ("timeFilter", "$1 >= '2026-12-25T07:00:00Z' AND $1 <= '2026-12-25T08:30:00Z'"),
-        ("dateBin", "date_bin(interval '60 second', $1, timestamp '1970-01-01T00:00:00Z')"),
-    ] {
-        sql = regex::Regex::new(&format!(r"\$__{name}\((\w+)\)")).unwrap().replace_all(&sql, expansion).into();
-    }
-    assert!(!sql.contains('$'), "{sql}");
-    sql
 }
 
 async fn run(server: &Server, sql: &str, format: &str) -> Vec<String> {
@@ -63,12 +47,9 @@ async fn every_query_of_the_dashboard_and_the_alerts() {
         "2026-12-25T08:30:00Z",
     ])
     .await;
-    let (dashboard, mut variables) = (json("grafana/dashboards/ddlq.json"), Vec::new());
-    for variable in dashboard["templating"]["list"].as_array().unwrap() {
-        variables.push((
-            variable["name"].as_str().unwrap().to_owned(),
-            run(&server, variable["query"].as_str().unwrap(), "table").await,
-        ));
+    let (dashboard, mut variables) = (Dashboard::shipped(), Vec::new());
+    for (name, sql) in dashboard.variables {
+        variables.push((name, run(&server, &sql, "table").await));
     }
     assert_eq!(variables[0].1, ["", "pair", "shards", "trio"]);
     let expected = [
@@ -84,14 +65,11 @@ async fn every_query_of_the_dashboard_and_the_alerts() {
         ("Durations", 2, "2026-12-25 07:29:00|0|1000"),
         ("Entries near expiry", 5, "query-0000000005|2027-01-01 07:29:52|167|1|"),
     ];
-    let panels = dashboard["panels"].as_array().unwrap();
-    assert_eq!(panels.len(), expected.len());
-    for (panel, (title, count, first)) in panels.iter().zip(expected) {
-        let target = &panel["targets"][0];
-        let rows =
-            run(&server, &expand(target["rawSql"].as_str().unwrap(), &variables), target["format"].as_str().unwrap())
-                .await;
-        assert!(panel["title"] == title && rows.len() == count && rows[0].starts_with(first), "{title}: {rows:?}");
+    assert_eq!(dashboard.panels.len(), expected.len());
+    for (panel, (title, count, first)) in dashboard.panels.iter().zip(expected) {
+        let sql = panel.sql(&variables, ["2026-12-25T07:00:00Z", "2026-12-25T08:30:00Z"]);
+        let rows = run(&server, &sql, &panel.format).await;
+        assert!(panel.title == title && rows.len() == count && rows[0].starts_with(first), "{title}: {rows:?}");
     }
     let mut values = Vec::new();
     for rule in json("grafana/provisioning/alerting/ddlq.json")["groups"][0]["rules"].as_array().unwrap() {
