@@ -1,8 +1,10 @@
 //! Coverage-guided fuzzing of the parsers. `FUZZ_TARGET` picks one; `scripts/fuzz` runs them all.
 #![no_main]
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
+use ddlq_protocol::escape::{quote_identifier, quote_string};
 use ddlq_protocol::{Entry, Outcome, Statement, lexer, mask, settings};
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
@@ -36,10 +38,22 @@ fn statement(data: &[u8]) {
 fn masking(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let _ = (mask::statement(&text), mask::message(&text));
-    assert_eq!(
-        Outcome::parse(&mask::znode(data)).map(|mark| mark.code).ok(),
-        Outcome::parse(data).map(|mark| mark.code).ok()
-    );
+    let masked = mask::znode(data);
+    assert_eq!(Outcome::parse(&masked).map(|mark| mark.code).ok(), Outcome::parse(data).map(|mark| mark.code).ok());
+    if let Ok(entry) = Entry::parse(data) {
+        assert_eq!(Entry::parse(&masked).map(|masked| masked.hosts.len()), Ok(entry.hosts.len()));
+    }
+    // No content of a secret, and nothing after it, may bring it to light. The marker is one that no input holds.
+    let marker = format!("z{:x}z", BuildHasherDefault::<DefaultHasher>::default().hash_one(data));
+    let (content, tail) = text.split_once(';').unwrap_or((&text, ""));
+    let secret = quote_string(&format!("{marker}{content}{marker}"));
+    let head = ["CREATE USER u IDENTIFIED BY", "CREATE NAMED COLLECTION n AS k =", "ALTER USER u SETTINGS password ="];
+    let sql = format!("{} {secret} {tail}", head[data.len() % head.len()]);
+    let entry = Entry { version: 1, query: sql.clone().into(), ..Entry::default() }.to_bytes();
+    let (message, znode) = (format!("Can't run {sql}"), mask::znode(&entry));
+    for shown in [mask::statement(&sql), mask::message(&message), String::from_utf8_lossy(&znode)] {
+        assert!(!shown.contains(&marker), "{shown}");
+    }
 }
 
 fn lex(data: &[u8]) {
@@ -48,5 +62,8 @@ fn lex(data: &[u8]) {
         lexer::tokens(&sql).inspect(|token| drop(token.value())).map(|token| token.text).collect::<String>(),
         sql
     );
+    for quoted in [quote_string(&sql), quote_identifier(&sql)] {
+        assert_eq!(lexer::tokens(&quoted).map(|token| token.value()).collect::<Vec<_>>(), [&*sql]);
+    }
     settings::parse(&sql);
 }
