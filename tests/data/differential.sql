@@ -84,3 +84,5 @@ SELECT toDateTime('2026-10-26 02:30:00', 'Europe/Berlin') - INTERVAL 1 DAY AS a,
 SELECT 'a' || max(query_create_time) || 10 / 2 || (1 = 1) AS a, concat_ws(':', 'x', max(port)) b, concat_ws(':', 'x', NULL) c, regexp_replace('a.b.c', '\\.', '-') d, instr('aB', 'b') e, locate('b', 'ab') f FROM system.distributed_ddl_queue;
 SELECT last_value(exception_code), length(array_agg(exception_code)), toUnixTimestamp(DATE(max(query_create_time))) FROM (SELECT * FROM system.distributed_ddl_queue ORDER BY entry, host, port);
 SELECT DISTINCT assumeNotNull(status) s FROM system.distributed_ddl_queue ORDER BY s;
+SELECT toDateTime(1767220000) a, toQuarter(a) b, toDayOfYear(a) c, toQuarter(a, 'Asia/Tokyo') d, toDayOfYear(a, 'Asia/Tokyo') e;
+SELECT ‘it's \n’ AS “a b”, length(“a b”) c, 7 − 2 d;

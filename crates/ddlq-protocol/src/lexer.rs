@@ -13,9 +13,9 @@ pub enum TokenKind {
     Comment,
     /// A keyword or bare name.
     Word,
-    /// A name in back quotes or double quotes.
+    /// A name in back quotes or double quotes, straight or curly.
     QuotedName,
-    /// A string in single quotes, or a `$tag$ … $tag$` heredoc.
+    /// A string in single quotes, straight or curly, or a `$tag$ … $tag$` heredoc.
     String,
     /// A number.
     Number,
@@ -84,6 +84,9 @@ impl Token<'_> {
         if let Some(tag) = heredoc_tag(self.text) {
             let end = if self.closed { self.text.len() - tag.len() } else { self.text.len() };
             return self.text[tag.len()..end].to_owned();
+        }
+        if let Some(inside) = self.text.strip_prefix(['‘', '“']) {
+            return inside[..inside.len() - if self.closed { '’'.len_utf8() } else { 0 }].to_owned();
         }
         let bytes = self.text.as_bytes();
         let mut inner = bytes[1..bytes.len() - usize::from(self.closed)].iter().copied();
@@ -154,6 +157,7 @@ pub fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
 /// The kind and length of the token that `rest` starts with. No length means that it is never closed.
 fn measure(rest: &str, first: char) -> (TokenKind, Option<usize>) {
     let run = |part: fn(char) -> bool| Some(rest.find(|c| !part(c)).unwrap_or(rest.len()));
+    let through = |closer: char| rest.find(closer).map(|at| at + closer.len_utf8());
     match first {
         _ if is_space(first) => (TokenKind::Space, run(is_space)),
         _ if ["--", "//", "# ", "#!", "#\n", "#\r", "#\t"].iter().any(|opener| rest.starts_with(opener)) => {
@@ -162,6 +166,9 @@ fn measure(rest: &str, first: char) -> (TokenKind, Option<usize>) {
         '/' if rest.starts_with("/*") => (TokenKind::Comment, block_comment_length(rest.as_bytes())),
         '\'' => (TokenKind::String, quoted_length(rest.as_bytes())),
         '"' | '`' => (TokenKind::QuotedName, quoted_length(rest.as_bytes())),
+        // ClickHouse takes these too, with no escapes inside.
+        '‘' => (TokenKind::String, through('’')),
+        '“' => (TokenKind::QuotedName, through('”')),
         '$' if let Some(tag) = heredoc_tag(rest) => {
             (TokenKind::String, rest[tag.len()..].find(tag).map(|at| at + 2 * tag.len()))
         }
@@ -177,7 +184,7 @@ fn measure(rest: &str, first: char) -> (TokenKind, Option<usize>) {
 }
 
 fn is_space(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{200B}'..='\u{200D}' | '\u{2060}')
+    c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{200B}'..='\u{200F}' | '\u{2060}')
 }
 
 fn is_word_char(c: char) -> bool {

@@ -60,12 +60,16 @@ fn messages_and_raw_znodes_are_masked_and_stay_readable() {
 
 #[test]
 fn odd_literals_are_hidden_whole() {
-    for literal in [r"'it\'s'", "'a''b'", "$x$pw$x$", "\"pw\"", "1234", "pw"] {
+    for literal in [r"'it\'s'", "'a''b'", "$x$pw$x$", "\"pw\"", "1234", "pw", r"‘p'w\’", "“p w”"] {
         let sql = format!("CREATE USER u IDENTIFIED BY {literal} DEFAULT ROLE r");
         assert_eq!(mask::statement(&sql), "CREATE USER u IDENTIFIED BY '[HIDDEN]' DEFAULT ROLE r");
     }
     assert_eq!(mask::statement("url('ftp://u:p/w@d@host/x')"), "url('ftp://u:[HIDDEN]@host/x')");
     assert_eq!(mask::statement("SOURCE(MYSQL(PASSWORD pw DB d))"), "SOURCE(MYSQL(PASSWORD '[HIDDEN]' DB d))");
+    assert_eq!(
+        mask::statement("ENGINE = MySQL(‘h’, ‘d’, ‘t’, ‘u’, ‘pw’)"),
+        "ENGINE = MySQL(‘h’, ‘d’, ‘t’, ‘u’, '[HIDDEN]')"
+    );
     assert_eq!(mask::setting("s3_session_token", "x"), mask::HIDDEN);
 }
 

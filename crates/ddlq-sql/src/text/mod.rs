@@ -24,7 +24,7 @@ pub(crate) struct Parsed {
     pub(crate) settings: Settings,
 }
 
-/// The statements of a script, without their semicolons. Those that hold only comments are left out.
+/// The statements of a script, without their semicolons; `\G` ends one too, and stays. Those that hold only comments are left out.
 pub fn split_statements(script: &str) -> Vec<&str> {
     let mut statements = Vec::new();
     let mut span: Option<(usize, usize)> = None;
@@ -33,6 +33,9 @@ pub fn split_statements(script: &str) -> Vec<&str> {
             statements.extend(span.take());
         } else {
             span = Some((span.map_or(token.start, |(start, _)| start), token.end()));
+        }
+        if token.text == "G" && script[..token.start].ends_with('\\') {
+            statements.extend(span.take());
         }
     }
     statements.into_iter().chain(span).map(|(start, end)| &script[start..end]).collect()
@@ -56,7 +59,8 @@ pub fn parameter_count(sql: &str) -> usize {
 pub(crate) fn parse(sql: &str, state: &SessionState) -> Result<Parsed> {
     limits::check_length(sql)?;
     if let Some(open) = lexer::tokens(sql).last().filter(|token| !token.closed) {
-        let (line, opener) = (sql[..open.start].matches('\n').count() + 1, &open.text[..1]);
+        let (line, opener) =
+            (sql[..open.start].matches('\n').count() + 1, open.text.chars().next().unwrap_or_default());
         return Err(Error::query(format!("syntax error: the {opener} on line {line} is never closed")));
     }
     let mut tokens = lexer::significant(sql);

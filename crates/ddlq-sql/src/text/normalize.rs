@@ -76,6 +76,7 @@ fn piece(tokens: &[Token], at: usize) -> String {
             let in_base = |prefix, base| u64::from_str_radix(digits.strip_prefix(prefix)?, base).ok();
             in_base("0x", 16).or(in_base("0b", 2)).map_or(digits.clone(), |number| number.to_string())
         }
+        _ if token.is("−") => "-".into(),
         _ if token.is(",") && next_is(&["FROM", ")", "]"]) => " ".into(),
         _ if token.is("GLOBAL")
             && next_is(&["IN", "NOT", "JOIN", "LEFT", "RIGHT", "INNER", "FULL", "CROSS", "ALL"]) =>

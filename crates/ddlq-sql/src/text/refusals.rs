@@ -24,6 +24,7 @@ const PHRASES: &[(&[&str], &str)] = &[
     (&["ANTI", "LEFT"], "write LEFT ANTI JOIN"),
     (&["SEMI", "RIGHT"], "write RIGHT SEMI JOIN"),
     (&["ANTI", "RIGHT"], "write RIGHT ANTI JOIN"),
+    (&["SHOW", "CREATE"], "use DESCRIBE"),
     (&["APPLY", "("], "name the columns"),
 ];
 
