@@ -37,7 +37,14 @@ fn other_spellings_read_like_the_clean_file() {
     let clean = capture();
     let replace =
         |pattern: &str, with: &str| regex::Regex::new(pattern).unwrap().replace_all(&clean, with).into_owned();
+    let objects: Vec<serde_json::Value> = clean.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let variants = [
+        clean.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        objects.iter().map(|object| format!("{object:#}\r\n")).collect::<String>().into_bytes(),
+        serde_json::to_vec(&objects).unwrap(),
+        serde_json::to_vec_pretty(&objects).unwrap(),
+        serde_json::to_vec_pretty(&serde_json::json!({"meta": [], "data": objects})).unwrap(),
+        replace(r"2026-12-25 07:(\d\d):(\d\d)", "2026122507$1$2").into_bytes(),
         format!("\u{FEFF}{}\r\n\r\n", clean.replace('\n', "\r\n  \r\n")).into_bytes(),
         clean.replace('\n', "\r").into_bytes(),
         format!("\u{FEFF}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -63,6 +70,10 @@ fn a_broken_file_names_the_line_and_the_next_step() {
         "ctime",
         "YYYY-MM-DD",
     ]);
+    query(b"\x1F\x8B\x08", "SELECT 1").fails_with(&["compressed", "zcat"]);
+    query("\n[\n{\n\"name\":", "SELECT 1").fails_with(&["line 4", "truncated"]);
+    query("[\n{}\n]", "SELECT 1").fails_with(&["row 1", "no `path`"]);
+    ddlq(&["--snapshot", "-"]).fails_with(&["both", "ddlq query"]);
     query("", "SELECT 1").fails_with(&["no znodes"]);
     query(&dump[..dump.len() - 9], "SELECT 1").fails_with(&["truncated"]);
     query(dump.trim_end().rsplit_once('\n').unwrap().0, "SELECT 1").fails_with(&["truncated"]);
@@ -92,6 +103,22 @@ async fn bytes_that_are_not_utf8_survive_a_dump() {
     let session = ddlq_store::Store::session(&snapshot).await.unwrap();
     assert_eq!(session.get(&scene.paths.entry(&name)).await.unwrap().unwrap().data, &b"\xFF\x00\x1B"[..]);
     assert_eq!(session.delete("/x").await, Err(ddlq_store::StoreError::ReadOnly));
+}
+
+#[test]
+fn the_clock_takes_compact_dates_and_warns_of_the_past() {
+    let at = |now| ddlq(&["query", "--snapshot", &data("stuck-populate.jsonl"), "--now", now, "SELECT now()"]);
+    for (now, meant) in [
+        ("20261226", "2026-12-26 00:00:00"),
+        ("202612251030", "2026-12-25 10:30:00"),
+        ("20261225T103005+02:00", "2026-12-25 08:30:05"),
+        ("2000000000", "2033-05-18 03:33:20"),
+        ("2001010100000", "2033-05-29 20:08:20"),
+    ] {
+        let output = at(now);
+        assert_eq!((output.stdout.trim(), &*output.stderr), (meant, ""), "{now}");
+    }
+    assert!(at("2026").stderr.contains("1970-01-01 00:33:46, before the snapshot"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Snapshots: znodes as one JSON object per line, in the columns of ClickHouse's `system.zookeeper`.
 
 mod read;
+mod rows;
 mod time;
 mod write;
 

@@ -1,20 +1,18 @@
 //! Reading a snapshot.
 
 use std::borrow::Cow;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
 use base64::Engine;
 use chrono_tz::Tz;
 use serde_json::{Map, Value};
 
+use super::rows::{self, HOW_TO_MAKE_ONE};
 use super::{FORMAT_VERSION, Header, SnapshotStore, parse_time};
 use crate::memory::tree::Tree;
 use crate::{MemoryStore, Node, Stat, path};
 
-/// A znode holds about 1 MB, and JSON can spell a byte in six.
-const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_DEPTH: usize = 256;
-const HOW_TO_MAKE_ONE: &str = "make one with `ddlq dump`, or export system.zookeeper with FORMAT JSONEachRow";
 
 /// Why a snapshot cannot be loaded, and what to do. It never quotes a znode's value.
 #[derive(Debug, thiserror::Error)]
@@ -37,26 +35,8 @@ struct Loaded {
 
 pub(super) fn read(name: &str, input: impl Read, zone: Tz) -> Result<SnapshotStore, SnapshotError> {
     let fail = |line, problem| SnapshotError { name: name.to_owned(), line, problem };
-    // A BOM picks the encoding: PowerShell's `>` writes UTF-16.
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut input = BufReader::new(decoded);
     let mut loaded = Loaded::default();
-    let mut line = Vec::new();
-    for number in 1.. {
-        line.clear();
-        let length = (&mut input).take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
-        match length.map_err(|error| fail(None, format!("cannot be read: {error}")))? as u64 {
-            0 => break,
-            MAX_LINE_BYTES => return Err(fail(Some(number), format!("longer than 16 MiB; {HOW_TO_MAKE_ONE}"))),
-            // ClickHouse exports a value that is not UTF-8 as it is.
-            _ => {
-                let text = String::from_utf8_lossy(&line);
-                text.split('\r')
-                    .try_for_each(|row| loaded.add(row, zone))
-                    .map_err(|problem| fail(Some(number), problem))?;
-            }
-        }
-    }
+    rows::for_each(input, |row| loaded.add(&Fields(row, zone))).map_err(|(line, problem)| fail(line, problem))?;
     let Loaded { tree, header, promised_rows, rows, lacks_stats, newest_mtime } = loaded;
     if let Some(promised) = promised_rows.filter(|&promised| promised > rows) {
         return Err(fail(None, format!("truncated: it has {rows} of its {promised} rows; copy or dump it again")));
@@ -81,20 +61,8 @@ pub(super) fn read(name: &str, input: impl Read, zone: Tz) -> Result<SnapshotSto
 }
 
 impl Loaded {
-    fn add(&mut self, line: &str, zone: Tz) -> Result<(), String> {
-        // Joined files have a BOM in the middle, and old DOS tools end a file with Ctrl-Z.
-        let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}' || c == '\u{1A}');
-        if line.is_empty() {
-            return Ok(());
-        }
-        let fields = match serde_json::from_str(line) {
-            Ok(Value::Object(fields)) => Fields(fields, zone),
-            Err(error) if error.is_eof() && line.len() > 1 => {
-                return Err("truncated in the middle of a row; copy or dump it again".into());
-            }
-            _ => return Err(format!("not one JSON object; {HOW_TO_MAKE_ONE}")),
-        };
-        if fields.0.contains_key("ddlq_snapshot") { self.add_header(&fields) } else { self.add_row(&fields) }
+    fn add(&mut self, fields: &Fields) -> Result<(), String> {
+        if fields.text("ddlq_snapshot").is_some() { self.add_header(fields) } else { self.add_row(fields) }
     }
 
     fn add_header(&mut self, fields: &Fields) -> Result<(), String> {

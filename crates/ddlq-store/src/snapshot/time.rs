@@ -9,11 +9,22 @@ pub fn parse_time(text: &str, zone: Tz) -> Option<i64> {
     const YEAR_10000: i64 = 253_402_300_800_000;
     let text = text.trim();
     let time = match text.parse::<f64>() {
+        _ if let Some(time) = parse_compact_time(text, zone) => Some(time),
         // As seconds, anything larger would be after the year 5000.
         Ok(number) => number.is_finite().then(|| if number < 1e11 { number * 1e3 } else { number }.round() as i64),
         Err(_) => parse_calendar_time(text, zone),
     };
     time.filter(|time| (-86_400_000..YEAR_10000).contains(time))
+}
+
+/// `20261225`, `202612251030` or `20261225T103000Z`. As Unix times these would be before 1977 or after 2600.
+fn parse_compact_time(text: &str, zone: Tz) -> Option<i64> {
+    let (date, rest) = text.split_at_checked(8).filter(|(date, _)| date.starts_with("20"))?;
+    let rest = rest.strip_prefix(['T', 't']).unwrap_or(rest);
+    let (clock, offset) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+    let clock = Some(format!("{clock:0<6}")).filter(|_| matches!(clock.len(), 0 | 4 | 6))?;
+    let local = NaiveDateTime::parse_from_str(&format!("{date} {clock}"), "%Y%m%d %H%M%S").ok()?;
+    parse_calendar_time(&format!("{local}{offset}"), zone)
 }
 
 fn parse_calendar_time(text: &str, zone: Tz) -> Option<i64> {
