@@ -147,6 +147,16 @@ async fn the_format_follows_the_queue_and_a_lost_reply_queues_once() {
     }
 }
 
+#[tokio::test]
+async fn the_format_follows_the_newest_entry_for_the_same_hosts() {
+    let scene = Scene::in_memory().await;
+    scene.submit_bytes(&Entry { version: 2, ..Scene::entry("DROP TABLE t ON CLUSTER all", &["a"]) }.to_bytes()).await;
+    scene.submit("DROP TABLE t ON CLUSTER other", &["z"]).await;
+    let initiator = Initiator::new(scene.queue(), topology());
+    let submitted = initiator.submit("DROP TABLE t ON CLUSTER all", &SubmitOptions::default()).await.unwrap();
+    assert_eq!(scene.queue().states(vec![submitted.entry().into()]).await.unwrap()[0].submission.version, Some(2));
+}
+
 /// `a` ends with `code`, `b` is online and is either done or busy with an older entry, and `c` is offline.
 async fn wait(mode: &str, code: i32, is_b_late: bool) -> (String, Option<Error>) {
     let scene = Scene::in_memory().await;

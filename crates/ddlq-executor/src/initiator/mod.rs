@@ -27,7 +27,7 @@ pub struct SubmitOptions {
     pub timeout: i64,
     /// `distributed_ddl_output_mode`.
     pub output_mode: OutputMode,
-    /// The entry format. `None` follows the newest entry in the queue, up to 5, and is 1 for an empty queue.
+    /// The entry format. `None` follows the newest entry for these hosts, up to 5, and is 1 for an empty queue.
     pub format_version: Option<u64>,
     /// Settings for the workers, such as `log_comment`. They need format 2 or later.
     pub settings: Vec<(String, String)>,
@@ -71,6 +71,7 @@ impl Initiator {
     /// and says what to look for.
     pub async fn submit(&self, sql: &str, options: &SubmitOptions) -> Result<Submitted> {
         let checked = prepare::check(sql, &self.topology, options)?;
+        let hosts: Vec<_> = checked.cluster.replicas().map(|replica| replica.host.clone()).collect();
         let version = match options.format_version {
             // ClickHouse's setting 3 writes format 2.
             Some(3) => 2,
@@ -81,14 +82,13 @@ impl Initiator {
                     format!("Entry format {other} is unknown; use 1 to 8."),
                 ));
             }
-            None => self.usual_version().await?,
+            None => self.usual_version(&hosts, &options.initiator).await?,
         };
         if version == 1 && !options.settings.is_empty() {
             let message =
                 "Entry format 1 cannot carry settings; if the servers are from 21.4 or later, add --entry-format 2.";
             return Err(Error::statement(codes::BAD_ARGUMENTS, message));
         }
-        let hosts: Vec<_> = checked.cluster.replicas().map(|replica| replica.host.clone()).collect();
         let (risk, token) = (checked.blocking_risk(), uuid::Uuid::new_v4().to_string());
         let mut query = checked.text(version);
         if version < 5 {
@@ -113,12 +113,18 @@ impl Initiator {
         Ok(Submitted::new(self.queue.clone(), name, hosts, risk, options))
     }
 
-    async fn usual_version(&self) -> Result<u64> {
+    /// A format that was chosen for other hosts may be too new for these.
+    async fn usual_version(&self, hosts: &[HostId], own_id: &HostId) -> Result<u64> {
         let names = self.queue.reader().list(self.queue.paths().queue()).await?.unwrap_or_default();
-        let newest: Vec<_> = names.into_iter().rev().filter(|name| name.starts_with(ENTRY_PREFIX)).take(10).collect();
+        let newest: Vec<_> = names.into_iter().rev().filter(|name| name.starts_with(ENTRY_PREFIX)).take(32).collect();
         let entries = self.queue.submissions(&newest).await?;
-        let version = entries.iter().find_map(|entry| entry.submission.version.filter(|version| *version != 3));
-        Ok(version.unwrap_or(1).min(NEWEST_SAFE_VERSION))
+        let known = entries.iter().map(|entry| &entry.submission).filter(|entry| entry.version.is_some_and(|v| v != 3));
+        let model = known.min_by_key(|entry| {
+            let shares_a_host = entry.hosts().iter().any(|listed| hosts.iter().any(|host| listed.is(host)));
+            let is_own = entry.initiator.as_ref().is_some_and(|initiator| initiator.is(own_id));
+            (!shares_a_host, !shares_a_host && is_own)
+        });
+        Ok(model.and_then(|entry| entry.version).unwrap_or(1).min(NEWEST_SAFE_VERSION))
     }
 
     /// The create checks the version of the queue's node. After a lost reply, raising that version shuts out the lost
