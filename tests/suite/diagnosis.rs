@@ -59,6 +59,17 @@ async fn host_down_and_worker_stalled() {
 }
 
 #[tokio::test]
+async fn a_host_that_works_without_registering_is_not_offline() {
+    let scene = Scene::in_memory().await;
+    let hosts = ["died", "live", "old", "silent"];
+    scene.online(&hosts[..2]).await;
+    scene.at(10).done_by(SQL, &hosts, &hosts[..3]).await;
+    scene.session.delete(&scene.paths.liveness_marker("died:9000")).await.unwrap();
+    let online = Scene::rows(&Scene::context(scene.queue()), "SELECT online FROM system.ddl_hosts ORDER BY host").await;
+    assert_eq!(online, ["false", "true", "NULL", "false"]);
+}
+
+#[tokio::test]
 async fn a_host_that_moves_between_two_readings_is_not_accused() {
     let (scene, head) = b_is_behind().await;
     scene.done_by(SQL, BOTH, &["a"]).await;

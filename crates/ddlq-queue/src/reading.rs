@@ -35,7 +35,8 @@ pub struct Reading {
 pub struct HostView {
     /// The host.
     pub host: Arc<Host>,
-    /// Whether it has a live marker in the registry. `None` if no host has, as with servers from before late 2024.
+    /// Whether it has a live marker in the registry. `None` if no host has, or if this one works without
+    /// registering, as servers from before late 2024 do.
     pub online: Option<bool>,
     /// The entries that it has not finished, a running one included, oldest first.
     pub waiting: Vec<usize>,
@@ -125,8 +126,12 @@ impl Queue {
         let mut stats: HashMap<_, _> =
             ids.iter().zip(nodes).filter_map(|(id, node)| Some((id.as_str(), node.ok()?.stat))).collect();
         let is_in_use = stats.values().any(|stat| stat.num_children > 0);
+        let in_use_since = stats.values().map(|stat| stat.ctime).min();
         let register = |view: &mut HostView, stat: Option<Stat>| {
-            view.online = is_in_use.then(|| stat.is_some_and(|stat| stat.num_children > 0));
+            let has_never_announced =
+                stat.is_none_or(|stat| (stat.num_children, stat.cversion, stat.mtime) == (0, 0, stat.ctime));
+            let works_without = has_never_announced && view.last_finished.map(|(_, time)| time) > in_use_since;
+            view.online = (is_in_use && !works_without).then(|| stat.is_some_and(|stat| stat.num_children > 0));
             view.registered_at = stat.map(|stat| stat.ctime);
             view.online_since = stat.filter(|stat| stat.num_children > 0).map(|stat| stat.mtime);
         };

@@ -303,11 +303,11 @@ impl Case<'_> {
                 let why = if online.is_some() {
                     "It has no live marker in the registry."
                 } else {
-                    "With no registry in use, host-down and worker-stalled look the same."
+                    "It does not use the registry, so host-down and worker-stalled look the same."
                 };
                 let advice = format!(
                     "Bring back the server or its ZooKeeper connection, and it catches up by itself. If it is gone \
-                     for good, skip its entries:{skip}"
+                     for good, skip each of its entries, starting with:{skip}"
                 );
                 Finding::new(Kind::HostDown, Critical, format!("{stands} {why}"), advice).with(if online.is_some() {
                     High

@@ -35,6 +35,8 @@ pub struct Options {
     pub second_reading_after: Duration,
     /// The source options for the commands in the advice, such as `--zookeeper zk:2181`.
     pub source_options: String,
+    /// Those for a query of the same snapshot, if one is read. The other commands need the ensemble behind it.
+    pub snapshot_options: Option<String>,
 }
 
 impl Default for Options {
@@ -50,6 +52,7 @@ impl Default for Options {
             pool_size: 1,
             second_reading_after: Duration::from_millis(500),
             source_options: String::new(),
+            snapshot_options: None,
         }
     }
 }
@@ -164,7 +167,8 @@ impl Case<'_> {
     }
 
     fn ddlq(&self, verb: &str) -> String {
-        format!("ddlq {verb} {}", self.options.source_options).trim_end().to_owned()
+        let snapshot = self.options.snapshot_options.as_ref().filter(|_| verb == "query");
+        format!("ddlq {verb} {}", snapshot.unwrap_or(&self.options.source_options)).trim_end().to_owned()
     }
 }
 
