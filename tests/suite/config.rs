@@ -6,7 +6,7 @@ const CLUSTERS: &str =
     "SELECT cluster, shard_num, replica_num, host_name, port, default_database FROM clusters; SELECT * FROM macros";
 
 /// The first file is the main config. Without `live`, a snapshot stands in for the ensemble.
-fn run(files: &[(&str, &str)], live: bool, sql: &str) -> Output {
+fn run(files: &[(&str, impl AsRef<[u8]>)], live: bool, sql: &str) -> Output {
     let directory = tempfile::tempdir().unwrap();
     for (name, content) in files {
         let path = directory.path().join(name);
@@ -38,7 +38,7 @@ fn overrides_includes_and_variables_are_applied() {
         ("config.d/3.xml.bak", "not read"),
     ];
     let output = run(&files, false, &format!("{CLUSTERS}; SELECT timezone()"));
-    assert_eq!(output.stderr, "");
+    assert_eq!(output.stderr, "note: the source is DDLQ_SNAPSHOT, not the ensemble in --config\n");
     assert_eq!(
         output.success(),
         "main\t1\t1\ta\t9000\t\nmain\t1\t2\tb\t9100\td\nswap\t1\t1\ty\t9100\t\nreplica\tr7\nshard\t3\nAsia/Tokyo\n"
@@ -77,6 +77,35 @@ fn errors_name_the_file_and_the_element() {
     ] {
         run(&[("config.xml", "<clickhouse/>"), ("config.d/extra.xml", &extra)], true, "SELECT 1").fails_with(&parts);
     }
+}
+
+#[test]
+fn configs_read_as_clickhouse_reads_them() {
+    let main = b"<?xml version='1.0' encoding='ISO-8859-1'?><!DOCTYPE clickhouse><clickhouse><include_from/>
+        <tcp_port_secure>9441</tcp_port_secure><macros incl='absent'><city>K\xF6ln</city><gone>x</gone></macros>
+        <remote_servers><c><node><host>a</host><secure>1</secure></node></c></remote_servers></clickhouse>";
+    let files = [
+        ("config.xml", &main[..]),
+        ("config.d/1.xml", b"<clickhouse><macros><gone/></macros></clickhouse>"),
+        ("config.d/2.yml", b"- macros: {listed: 1}\n- timezone: asia/tokyo\n"),
+    ];
+    assert_eq!(
+        run(&files, false, &format!("{CLUSTERS}; SELECT timezone()")).success(),
+        "c\t1\t1\ta\t9441\t\ncity\tKöln\ngone\t\nlisted\t1\nAsia/Tokyo\n"
+    );
+}
+
+#[test]
+fn a_slip_never_leaves_a_host_out_in_silence() {
+    let with = |more: &str| {
+        let config = format!("remote_servers:\n  c:\n    shard:\n      replica: {{host: a}}\n{more}");
+        run(&[("config.yaml", config)], false, "SELECT 1")
+    };
+    with("      Replica: {host: b}").fails_with(&["line 5", "write <replica>"]);
+    with("    Shard: {replica: {host: b}}").fails_with(&["write <shard>"]);
+    with("      replica: {host: b, Port: 1}").fails_with(&["write <port>"]);
+    with("\u{A0}\u{A0}d: {node: {host: b}}").fails_with(&["line 5", "non-breaking"]);
+    assert!(with("      replca: {host: b}").stderr.contains("<replca>: is unknown here"));
 }
 
 #[test]

@@ -199,7 +199,11 @@ async fn znodes_read(context: &SessionContext, query: &str) -> usize {
             .join("\n");
     let (_, rest) = plan.split_once("znodes_read=").unwrap_or_else(|| panic!("{plan}"));
     assert!(plan.contains("requests="));
-    rest.split([',', ']']).next().unwrap().parse().unwrap()
+    let count = rest.split([',', ']']).next().unwrap();
+    // From a thousand on it is rounded to tens.
+    count
+        .strip_suffix(" K")
+        .map_or_else(|| count.parse().unwrap(), |k| (k.parse::<f64>().unwrap() * 1e3).round() as usize)
 }
 
 #[tokio::test]
@@ -247,7 +251,11 @@ async fn marks_read_in_the_background_reach_their_own_rows_in_order() {
     let (context, sql) =
         (Scene::context(scene.queue()), "SELECT entry, host, exception_code FROM system.distributed_ddl_queue");
     assert_eq!(Scene::rows(&context, sql).await, expected);
-    assert_eq!(znodes_read(&context, "SELECT * FROM Q LIMIT 1").await, 2 + 32 * 3 + 2000);
+    assert_eq!(
+        znodes_read(&context, "SELECT * FROM Q LIMIT 1").await,
+        2100,
+        "of 32 entries, and only 2,000 of their marks"
+    );
 }
 
 #[tokio::test]

@@ -58,7 +58,7 @@ async fn repairs_plan_save_check_and_only_then_write() {
     );
     assert_eq!(saved, ["a|Active|1", "c|Inactive|1"]);
     run("skip --entry 1 --host a:9000 --force --yes").success();
-    run("kill --entry 0 --yes").success();
+    assert!(run("kill --entry 0 --yes").success().contains("stopped on a:9000 with code 394"));
     let codes = [
         scene.code(&slow, "a").await,
         scene.code(&slow, "c").await,
@@ -86,6 +86,9 @@ async fn wait_is_scoped_and_fails_when_a_host_did() {
     Output::of(&mut wait(&["--cluster", "broken"])).fails_with(&["failed on a:9000 with code 60"]);
     Output::of(&mut wait(&["--entry", &name, "--timeout", "0.2"])).fails_with(&["time ran out", "a:9000, b:9000"]);
     Output::of(&mut wait(&["--log-comment", "typo"])).fails_with(&["no entry"]);
+    Output::of(&mut wait(&["--cluster", "typo", "--after", "0"])).fails_with(&["no entry"]);
+    Output::of(&mut wait(&["--after", "banana"])).fails_with(&["name or number"]);
+    Output::of(&mut wait(&["--cluster", "broken", "--after", "0"])).success();
     let mut waiting = Running::start(&mut wait(&["--log-comment", "m1"]));
     scene.finish(&name, "a", 0).await;
     scene.finish(&name, "unlisted", 0).await;
@@ -112,7 +115,7 @@ async fn a_real_blocked_populate_is_diagnosed_and_killed_and_the_queue_drains() 
     assert!(finding.starts_with(&format!("critical|{}|", server.port)), "{finding}");
     let pasted = finding.split_once("\\nddlq ").unwrap().1.replace(&format!(" --zookeeper {}", cluster.zookeeper), "");
     let printed = repair(&cluster.zookeeper, &backups, &format!("{pasted} --url {} --yes", server.url)).success();
-    assert!(printed.contains("KILL QUERY WHERE"), "{printed}");
+    assert!(printed.contains("KILL QUERY WHERE") && printed.contains("cut short"), "{printed}");
     ddlq(&["wait", "--zookeeper", &cluster.zookeeper, "--entry", "2", "--timeout", "100"]).success();
     assert_eq!(rows(&source, "SELECT count() FROM distributed_ddl_queue WHERE status != 'Finished'"), ["0"]);
     assert_eq!(server.sql("SELECT count() FROM system.databases WHERE name = 'later'").await, "1\n");

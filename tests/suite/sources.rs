@@ -21,6 +21,13 @@ fn an_unreachable_ensemble_names_each_cause() {
 }
 
 #[test]
+fn the_local_zone_may_be_a_path_and_an_unknown_one_is_pointed_out() {
+    let zone = |name| Output::of(ddlq_command(&["query", "--demo", "SELECT timezone()"]).env("TZ", name));
+    assert_eq!(zone(":/usr/share/zoneinfo/Asia/Tokyo").success(), "Asia/Tokyo\n");
+    assert!(zone("MSK-3").stderr.contains("give --timezone"));
+}
+
+#[test]
 fn exactly_one_source_is_needed_and_a_typed_one_wins() {
     ddlq(&["query", COUNT]).fails_with(&["--zookeeper", "--demo"]);
     ddlq(&["query", "--demo", "--snapshot", "x", COUNT]).fails_with(&["only one"]);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono_tz::Tz;
 use clap::builder::FalseyValueParser;
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueHint};
 
 use crate::commands::Command;
 use crate::commands::doctor::COULD_NOT_TELL;
@@ -45,7 +45,7 @@ pub struct SourceArgs {
     /// The host registry's znode [default: /clickhouse/task_queue/replicas]
     #[arg(long, global = true, value_name = "PATH")]
     pub replicas_path: Option<String>,
-    /// The zone to show times in, and to read times without one in [default: the local zone]
+    /// The zone to show times in, and to read times without one in [default: the config's, else the local one]
     #[arg(long, global = true, value_name = "ZONE", value_parser = timezone)]
     pub timezone: Option<Tz>,
     /// A snapshot's clock [default: when it was dumped, else its newest mtime]
@@ -124,7 +124,7 @@ pub struct ConnectionArgs {
     pub zookeeper_max_in_flight: Option<u16>,
 }
 
-fn timezone(name: &str) -> Result<Tz, String> {
+pub fn timezone(name: &str) -> Result<Tz, String> {
     let any_case = || chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name));
     name.parse().ok().or_else(any_case).ok_or_else(|| "name a zone such as UTC or Europe/Berlin".into())
 }
@@ -144,6 +144,11 @@ fn with_variables(command: clap::Command) -> clap::Command {
     let add_variable = |option: Arg| {
         let Some(long) = option.get_long() else { return option };
         let name: &str = format!("DDLQ_{}", long.replace('-', "_").to_uppercase()).leak();
+        let is_path = option.get_value_names().is_some_and(|names| names == ["FILE"] || names == ["DIR"]);
+        let is_other_value =
+            option.get_action().takes_values() && !is_path && option.get_value_hint() == ValueHint::Unknown;
+        // Or completion would offer file names for it.
+        let option = if is_other_value { option.value_hint(ValueHint::Other) } else { option };
         let option = option.env(name).hide_env_values(true);
         if matches!(option.get_action(), ArgAction::SetTrue) {
             option.value_parser(FalseyValueParser::new())
@@ -182,6 +187,12 @@ impl Cli {
             cli.source.snapshot.take_if(|_| !is_typed("snapshot"));
             cli.source.demo &= is_typed("demo");
             cli.source.config.take_if(|_| cli.source.demo && !is_typed("config"));
+        } else if is_typed("config") {
+            let SourceArgs { zookeeper, snapshot, demo, .. } = &cli.source;
+            let variables = [("ZOOKEEPER", zookeeper.is_some()), ("SNAPSHOT", snapshot.is_some()), ("DEMO", *demo)];
+            for (name, _) in variables.into_iter().filter(|(_, is_set)| *is_set) {
+                crate::output::say(&format!("note: the source is DDLQ_{name}, not the ensemble in --config"));
+            }
         }
         Ok(cli)
     }

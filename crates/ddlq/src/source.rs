@@ -73,7 +73,15 @@ impl Source {
                 bail!("--now sets a snapshot's clock; leave it out for a live source");
             }
             let unreadable = || anyhow!("cannot read --now {text:?}; write YYYY-MM-DD hh:mm:ss or ISO 8601");
-            queue = queue.with_now(parse_time(text, zone).ok_or_else(unreadable)?);
+            let now = parse_time(text, zone).ok_or_else(unreadable)?;
+            if queue.now() / 1000 > now / 1000 {
+                let time = chrono::DateTime::from_timestamp_millis(now).unwrap_or_default().with_timezone(&zone);
+                output::warn(&format!(
+                    "--now is {}, before the snapshot was taken, so trouble may not show",
+                    time.naive_local()
+                ));
+            }
+            queue = queue.with_now(now);
         }
         Ok(Self { queue, config, zone, demo, arguments })
     }
@@ -97,6 +105,13 @@ impl Source {
         options.backlog_entries = given.backlog_entries.unwrap_or(options.backlog_entries);
         options.recent_failures = given.recent_failures.unwrap_or(options.recent_failures);
         options.source_options = self.as_options();
+        options.snapshot_options = self.arguments.snapshot.as_ref().map(|path| {
+            format!(
+                "--snapshot {} --queue-path {}",
+                shell_word(&path.display().to_string()),
+                shell_word(self.queue.paths().queue())
+            )
+        });
         options
     }
 
@@ -159,8 +174,17 @@ pub fn state_directory() -> Option<PathBuf> {
 }
 
 fn local_zone() -> Tz {
-    let variable = std::env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
-    variable.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
+    let variable = std::env::var("TZ").unwrap_or_default();
+    let name = variable.trim_start_matches(':').rsplit("zoneinfo/").next().unwrap_or_default();
+    name.parse().unwrap_or_else(|_| {
+        let system = iana_time_zone::get_timezone().ok().and_then(|name| name.parse().ok()).unwrap_or(Tz::UTC);
+        if !["", "/etc/localtime"].contains(&name) {
+            output::warn(&format!(
+                "TZ={variable} names no zone that ddlq knows, so times are in {system}; give --timezone"
+            ));
+        }
+        system
+    })
 }
 
 fn ensemble(address: Option<&str>, options: &ConnectionArgs, server: &ServerConfig) -> Result<ZooKeeperConfig> {
@@ -174,7 +198,7 @@ fn ensemble(address: Option<&str>, options: &ConnectionArgs, server: &ServerConf
     if let Some(ensemble) = configured.filter(|_| !address.contains('/')) {
         config.chroot = ddlq_store::path::normalize(&ensemble.root);
     }
-    let password = text_file::secret(options.zookeeper_password_file.as_deref(), "DDLQ_ZOOKEEPER_PASSWORD")?;
+    let password = text_file::password(options.zookeeper_password_file.as_deref(), "DDLQ_ZOOKEEPER_PASSWORD")?;
     config.identity = match (&options.zookeeper_user, password) {
         (Some(user), Some(password)) => Some(format!("{user}:{password}")),
         (Some(_), None) => {

@@ -56,6 +56,9 @@ pub async fn run(cli: Cli) -> Result<ExitCode> {
         std::io::stdout().write_all(&script)?;
         return Ok(ExitCode::SUCCESS);
     }
+    if cli.command.is_none() && cli.source.snapshot.as_deref() == Some("-".as_ref()) {
+        anyhow::bail!("standard input cannot hold both the snapshot and the SQL; give the SQL to ddlq query");
+    }
     let source = std::sync::Arc::new(Source::open(cli.source).await?);
     let result = run_on(&source, cli.command).await;
     source.queue.store().close().await;

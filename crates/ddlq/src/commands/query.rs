@@ -19,8 +19,8 @@ pub struct QueryArgs {
     /// Read the SQL from a file; - is standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
-    /// Pretty, Vertical, TabSeparated, CSV, their WithNames forms, JSON, JSONEachRow or Markdown [default: Pretty on a
-    /// terminal, else TabSeparated]
+    /// Pretty, Vertical, TabSeparated, CSV, their WithNames forms, JSON, JSONEachRow, Markdown or Null [default: Pretty
+    /// on a terminal, else TabSeparated]
     #[arg(long)]
     format: Option<Format>,
 }
@@ -37,7 +37,7 @@ pub async fn run(source: &Source, arguments: QueryArgs) -> Result<()> {
     }
     let sql = source.sql()?;
     for statement in statements {
-        print(&sql, statement, arguments.format).await?;
+        print(&sql, statement, arguments.format).await.map_err(|error| locate(error, &script, statement))?;
     }
     Ok(())
 }
@@ -51,9 +51,19 @@ pub async fn run_standard_input(source: &Source) -> Result<()> {
         .map_err(|problem: String| anyhow!(problem))?;
     let sql = source.sql()?;
     for statement in ddlq_sql::split_statements(&script) {
-        crate::shell::execute(source, &sql, statement, format).await?;
+        crate::shell::execute(source, &sql, statement, format)
+            .await
+            .map_err(|error| locate(error, &script, statement))?;
     }
     Ok(())
+}
+
+/// Says where in `script` the failed statement, which is a slice of it, starts.
+fn locate(error: anyhow::Error, script: &str, statement: &str) -> anyhow::Error {
+    match script[..statement.as_ptr().addr() - script.as_ptr().addr()].matches('\n').count() {
+        0 => error,
+        lines_before => error.context(format!("in the statement that starts on line {}", lines_before + 1)),
+    }
 }
 
 /// Runs one statement, and returns its number of rows. Its own FORMAT clause wins over `format`.

@@ -8,7 +8,7 @@ use clap::Args;
 use ddlq_executor::Cleaner;
 use ddlq_executor::repair::{self, Action, Repair};
 use ddlq_protocol::HostId;
-use ddlq_queue::Status;
+use ddlq_queue::{Host, HostProgress, Status};
 
 use super::worker::ClickHouseArgs;
 use crate::output::show;
@@ -71,11 +71,12 @@ pub struct CleanArgs {
 
 impl Consent {
     /// Prints the plan, and says whether to go on.
-    fn is_given(&self, plan: &[String]) -> Result<bool> {
+    fn is_given(&self, source: &Source, plan: &[String]) -> Result<bool> {
         show(&format!("Plan:\n  Save the znodes, unmasked, under {}.", self.backup_dir.display()))?;
         plan.iter().try_for_each(|step| show(&format!("  {step}")))?;
         if !self.yes {
-            show("Nothing was changed. Add --yes to do it.")?;
+            let how = if source.arguments.snapshot.is_some() { "Run it on the ensemble with" } else { "Add" };
+            show(&format!("Nothing was changed. {how} --yes to do it."))?;
         }
         Ok(self.yes)
     }
@@ -83,9 +84,9 @@ impl Consent {
 
 impl EntryArgs {
     /// Whether the repair was made.
-    async fn carry_out(&self, repair: &Repair, steps: &[String]) -> Result<bool> {
+    async fn carry_out(&self, source: &Source, repair: &Repair, steps: &[String]) -> Result<bool> {
         show(&format!("{}: {}", self.entry, repair.entry().submission.summary(200)))?;
-        if !self.consent.is_given(steps)? {
+        if !self.consent.is_given(source, steps)? {
             return Ok(false);
         }
         let backup = repair.apply(&self.consent.backup_dir).await?;
@@ -114,7 +115,7 @@ pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
             .may_leave_mutation()
             .then(|| "A mutation that it has started goes on; see system.mutations and KILL MUTATION.".into()),
     );
-    if !arguments.target.carry_out(&repair, &steps).await? {
+    if !arguments.target.carry_out(source, &repair, &steps).await? {
         return Ok(());
     }
     if let Some(server) = &server
@@ -125,11 +126,20 @@ pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
     let deadline = tokio::time::Instant::now() + KILL_PATIENCE[usize::from(server.is_some())];
     while tokio::time::Instant::now() < deadline {
         let state = source.queue.entries(vec![entry.clone()]).await?.pop();
-        let is_running = |host: &std::sync::Arc<ddlq_queue::Host>| {
-            state.as_ref().and_then(|state| state.host(&host.id)).is_some_and(|host| host.status() == Status::Active)
-        };
-        if !repair.hosts().iter().any(is_running) {
-            return Ok(show(&format!("{entry} has stopped on {}.", hosts(&repair)))?);
+        let progress = |host: &Host| state.as_ref()?.host(&host.id);
+        if !repair.hosts().iter().filter_map(|host| progress(host)).any(|host| host.status() == Status::Active) {
+            for host in repair.hosts() {
+                let how = match progress(host).and_then(HostProgress::mark).map(|mark| mark.outcome.code) {
+                    // ClickHouse 18 does that to a POPULATE.
+                    Some(0) => {
+                        " and is marked as a success, but it may have been cut short. Check its result there".into()
+                    }
+                    Some(code) => format!(" with code {code}"),
+                    None => " without a mark, so that host may start it again".to_owned(),
+                };
+                show(&format!("{entry} has stopped on {host}{how}."))?;
+            }
+            return Ok(());
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
@@ -142,7 +152,7 @@ pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
 pub async fn skip(source: &Source, SkipArgs { target, host, force }: SkipArgs) -> Result<()> {
     let repair = Repair::plan(&source.queue, &target.entry, Action::Skip { host, force }).await?;
     let step = format!("Mark it as not run on {}, with code 394. That host will never run it.", hosts(&repair));
-    if target.carry_out(&repair, &[step]).await? {
+    if target.carry_out(source, &repair, &[step]).await? {
         show(&format!("{} is skipped on {}, which has not started it.", target.entry, hosts(&repair)))?;
     }
     Ok(())
@@ -155,7 +165,7 @@ pub async fn remove(source: &Source, target: EntryArgs) -> Result<()> {
         (!repair.hosts().is_empty())
             .then(|| format!("These hosts have not run it, and never will: {}.", hosts(&repair))),
     );
-    if target.carry_out(&repair, &steps).await? {
+    if target.carry_out(source, &repair, &steps).await? {
         show(&format!("{} is removed.", target.entry))?;
     }
     Ok(())
@@ -185,7 +195,7 @@ pub async fn clean(source: &Source, arguments: CleanArgs) -> Result<()> {
             .filter(|_| plan.remove.len() > MAX_LISTED)
             .map(|last| format!("And {} more, up to {}.", plan.remove.len() - MAX_LISTED, last.name())),
     );
-    if arguments.consent.is_given(&steps)? {
+    if arguments.consent.is_given(source, &steps)? {
         let (backup, removed) = repair::clean(&source.queue, &cleaner, &plan, &arguments.consent.backup_dir).await?;
         show(&format!("Saved as {}.\nRemoved {removed} of {} entries.", backup.display(), plan.remove.len()))?;
     }

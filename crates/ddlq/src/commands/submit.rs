@@ -34,7 +34,7 @@ pub struct SubmitArgs {
     /// The format of the rows [default: Pretty on a terminal, else TabSeparated]
     #[arg(long)]
     format: Option<Format>,
-    /// The entry format to write [default: the newest entry's, at most 5; 1 in an empty queue]
+    /// The entry format to write [default: that of the newest entry for these hosts, at most 5; 1 in an empty queue]
     #[arg(long, value_name = "1-8")]
     entry_format: Option<u64>,
     /// A setting for the workers, such as log_comment=release-7; may be repeated

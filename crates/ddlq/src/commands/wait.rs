@@ -1,10 +1,11 @@
 //! `ddlq wait`.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use ddlq_queue::{EntryState, QueueError, Submission};
+use ddlq_queue::{EntryState, Queue, QueueError, Submission};
 
 use crate::output;
 use crate::source::Source;
@@ -23,14 +24,30 @@ pub struct WaitArgs {
     #[arg(long, value_name = "TEXT")]
     log_comment: Option<String>,
     /// Only the entries after this one, so that an old failure does not count
-    #[arg(long, value_name = "ENTRY", value_parser = super::entry_name)]
+    #[arg(long, value_name = "ENTRY", value_parser = bound)]
     after: Option<String>,
     /// 0 looks once, and a negative one waits for ever
     #[arg(long, value_name = "SECONDS", default_value_t = 180.0, allow_negative_numbers = true)]
     timeout: f64,
 }
 
+/// Empty text is what a script's `max(entry)` gives on an empty queue.
+fn bound(text: &str) -> Result<String, &'static str> {
+    let Ok(name) = super::entry_name(text);
+    let is_entry = name.is_empty() || name == "\\N" || name.starts_with(ddlq_protocol::ENTRY_PREFIX);
+    is_entry.then_some(name).ok_or("give an entry's name or number, such as query-0000000042 or 42")
+}
+
 impl WaitArgs {
+    async fn matches(&self, queue: &Queue, names: Vec<String>) -> Result<Vec<Arc<Submission>>> {
+        let mut found = Vec::new();
+        for batch in ddlq_queue::batches(names) {
+            let submissions = queue.submissions(&batch).await?.into_iter().map(|entry| entry.submission);
+            found.extend(submissions.filter(|entry| self.covers(entry)));
+        }
+        Ok(found)
+    }
+
     fn covers(&self, submission: &Submission) -> bool {
         self.cluster.as_ref().is_none_or(|cluster| *cluster == submission.cluster)
             && self.log_comment.as_deref().is_none_or(|comment| submission.setting("log_comment") == Some(comment))
@@ -41,20 +58,13 @@ impl WaitArgs {
 pub async fn run(source: &Source, arguments: WaitArgs) -> Result<()> {
     let (queue, started) = (&source.queue, Instant::now());
     let mut names = queue.entry_names().await?;
-    names.retain(|name| {
-        arguments.entry.as_ref().is_none_or(|entry| entry == name)
-            && arguments.after.as_ref().is_none_or(|after| name > after)
-    });
-    let mut pending: Vec<_> = queue
-        .submissions(&names)
-        .await?
-        .into_iter()
-        .map(|entry| entry.submission)
-        .filter(|entry| arguments.covers(entry))
-        .collect();
+    names.retain(|name| arguments.entry.as_ref().is_none_or(|entry| entry == name));
+    let (newer, older) = names.into_iter().partition(|name| arguments.after.as_ref().is_none_or(|after| name > after));
+    let mut pending = arguments.matches(queue, newer).await?;
     let (total, is_scoped) =
         (pending.len(), arguments.entry.is_some() || arguments.cluster.is_some() || arguments.log_comment.is_some());
-    if total == 0 && is_scoped && arguments.after.is_none() {
+    // Nothing new is fine, but a scope that never matched is more likely a typo.
+    if total == 0 && is_scoped && arguments.matches(queue, older).await?.is_empty() {
         bail!("no entry in the queue matches, so nothing shows that it ran; check the spelling in system.ddl_entries");
     }
     let (mut pause, mut progress, mut is_first_look) = (Duration::from_millis(20), String::new(), true);
@@ -70,7 +80,7 @@ pub async fn run(source: &Source, arguments: WaitArgs) -> Result<()> {
         };
         // What the cleaner is taking at the first look is history. What it takes later was still unfinished.
         states.retain(|state| !state.is_being_removed);
-        let is_gone = |entry: &&std::sync::Arc<Submission>| {
+        let is_gone = |entry: &&Arc<Submission>| {
             !states.iter().any(|state| state.submission.czxid == entry.czxid && state.name() == entry.name)
         };
         if let Some(gone) = pending.iter().find(is_gone).filter(|_| !is_first_look || arguments.entry.is_some()) {

@@ -72,7 +72,7 @@ impl ClickHouseArgs {
         let Some(url) = &self.url else { return Ok(None) };
         let mut config = ClickHouseConfig::default();
         (config.url, config.user) = (url.clone(), self.user.clone());
-        config.password = text_file::secret(self.password_file.as_deref(), "DDLQ_PASSWORD")?;
+        config.password = text_file::password(self.password_file.as_deref(), "DDLQ_PASSWORD")?;
         config.ca = self.url_ca.as_deref().map(|path| text_file::read(path, "PEM file")).transpose()?;
         Ok(Some(ClickHouseEngine::new(config)?))
     }

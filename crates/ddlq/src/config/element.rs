@@ -51,7 +51,10 @@ impl Element {
         }
         let trimmed = text.trim_start();
         let skipped_lines = text[..text.len() - trimmed.len()].matches('\n').count();
-        let options = roxmltree::ParsingOptions { nodes_limit: 4 * MAX_ELEMENTS as u32, ..Default::default() };
+        // Entities could hide any depth from the measuring above.
+        let allow_dtd = !text.contains("<!ENTITY");
+        let options =
+            roxmltree::ParsingOptions { nodes_limit: 4 * MAX_ELEMENTS as u32, allow_dtd, ..Default::default() };
         let document = roxmltree::Document::parse_with_options(trimmed, options)
             .map_err(|error| anyhow!("config {file}: not valid XML: {error}; correct it"))?;
         let line_starts: Vec<_> = trimmed.match_indices('\n').map(|(at, _)| at).collect();
@@ -77,6 +80,10 @@ impl Element {
             line: line_of(node.range().start),
             problem: None,
         }
+    }
+
+    pub fn is_root(&self) -> bool {
+        ["clickhouse", "yandex"].iter().any(|name| self.name.eq_ignore_ascii_case(name))
     }
 
     pub fn size(&self) -> usize {

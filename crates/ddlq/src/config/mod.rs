@@ -13,8 +13,17 @@ use ddlq_protocol::{Cluster, HostId, QueuePaths, Replica, Shard, Topology};
 use ddlq_queue::Retention;
 use element::Element;
 
-const SECTIONS: &[&str] =
-    &["zookeeper", "keeper", "distributed_ddl", "remote_servers", "macros", "timezone", "tcp_port", "openSSL"];
+const SECTIONS: &[&str] = &[
+    "zookeeper",
+    "keeper",
+    "distributed_ddl",
+    "remote_servers",
+    "macros",
+    "timezone",
+    "tcp_port",
+    "tcp_port_secure",
+    "openSSL",
+];
 const PORT: &str = "a port number";
 
 #[derive(Default)]
@@ -48,14 +57,17 @@ impl ServerConfig {
         let mut config = Self::default();
         let root = preprocess::load(path, SECTIONS, &mut config.warnings)?;
         config.ensemble = Some(ensemble(&root).map_err(|error| error.to_string()));
-        config.timezone = root.value("timezone", "a zone such as Europe/Berlin")?;
+        let zone =
+            |element: &Element| crate::arguments::timezone(&element.text).map_err(|problem| element.error(problem));
+        config.timezone = root.child("timezone")?.map(zone).transpose()?;
         if let Some(section) = root.child("distributed_ddl")? {
             config.read_queue(section)?;
         }
         for definition in root.child("macros")?.map(|macros| macros.all("")).transpose()?.unwrap_or_default() {
             config.topology.macros.entry(definition.name.clone()).or_insert(definition.text.clone());
         }
-        let default_port = root.value("tcp_port", PORT).ok().flatten().unwrap_or(9000);
+        let port = |name| root.value(name, PORT).ok().flatten();
+        let ports = Ports { plain: port("tcp_port").unwrap_or(9000), secure: port("tcp_port_secure").unwrap_or(9440) };
         for definition in root.child("remote_servers")?.map(|servers| servers.all("")).transpose()?.unwrap_or_default()
         {
             if definition.children.iter().any(|child| child.name == "discovery") {
@@ -63,7 +75,8 @@ impl ServerConfig {
                     definition.error("cluster discovery is not supported, so this cluster is left out").to_string(),
                 );
             } else {
-                config.topology.clusters.entry(definition.name.clone()).or_insert(cluster(definition, default_port)?);
+                let cluster = cluster(definition, &ports, &mut config.warnings)?;
+                config.topology.clusters.entry(definition.name.clone()).or_insert(cluster);
             }
         }
         Ok(config)
@@ -126,8 +139,31 @@ fn ensemble(root: &Element) -> Result<Ensemble> {
     Ok(Ensemble { hosts: hosts.join(","), root, identity, tls: (secure_nodes > 0).then(tls).transpose()? })
 }
 
-fn cluster(definition: &Element, default_port: u16) -> Result<Cluster> {
+/// What a replica without a `<port>` has.
+struct Ports {
+    plain: u16,
+    secure: u16,
+}
+
+/// ClickHouse refuses an element that it does not know here, and ignoring a misspelt one would leave hosts out. One
+/// that is no mere slip of letter case may be from a newer release.
+fn check_names(parent: &Element, known: &[&str], warnings: &mut Vec<String>) -> Result<()> {
+    let meaning = |name: &str| known.iter().chain(&["include"]).find(|known| name.starts_with(**known));
+    for child in parent.children.iter().filter(|child| meaning(&child.name).is_none()) {
+        match meaning(&child.name.to_lowercase()) {
+            Some(meant) => return Err(child.error(format!("names are case-sensitive; write <{meant}>"))),
+            None => warnings.push(child.error("is unknown here, and is left out; check its spelling").to_string()),
+        }
+    }
+    Ok(())
+}
+
+fn cluster(definition: &Element, ports: &Ports, warnings: &mut Vec<String>) -> Result<Cluster> {
+    check_names(definition, &["shard", "node", "secret", "allow_distributed_ddl_queries"], warnings)?;
     let replica = |element: &Element| {
+        // A replica has many other settings, which are none of ddlq's business.
+        check_names(element, &["host", "port"], &mut Vec::new())?;
+        let default_port = if element.flag("secure").ok().flatten() == Some(true) { ports.secure } else { ports.plain };
         let user = element.string("user")?.unwrap_or_else(|| "default".into());
         Ok(Replica { host: host(element, default_port)?, user, default_database: element.string("default_database")? })
     };
@@ -137,8 +173,12 @@ fn cluster(definition: &Element, default_port: u16) -> Result<Cluster> {
         .iter()
         .filter(|child| ["shard", "node", "include"].iter().any(|kind| child.name.starts_with(kind)))
     {
-        let members =
-            if element.readable()?.name.starts_with("node") { vec![element] } else { element.all("replica")? };
+        let members = if element.readable()?.name.starts_with("node") {
+            vec![element]
+        } else {
+            check_names(element, &["replica", "weight", "internal_replication", "name"], warnings)?;
+            element.all("replica")?
+        };
         if members.is_empty() {
             return Err(element.error("has no <replica>; add one"));
         }

@@ -22,7 +22,10 @@ pub fn load(path: &Path, sections: &[&str], warnings: &mut Vec<String>) -> Resul
         // A relative path is the server's working directory's, which is unknown here.
         let beside_config = path.with_file_name(&element.text);
         let file = if beside_config.exists() { beside_config } else { PathBuf::from(&element.text) };
-        substituter.includes = Includes::Unread(Some((file, element)));
+        substituter.includes = match element.text.is_empty() && element.problem.is_none() {
+            true => Includes::Read(Element::default()),
+            false => Includes::Unread(Some((file, element))),
+        };
     }
     let is_wanted = |child: &Element| sections.contains(&&*child.name);
     root.children.retain(|child| is_wanted(child) || child.name == "include");
@@ -36,9 +39,9 @@ pub fn load(path: &Path, sections: &[&str], warnings: &mut Vec<String>) -> Resul
 
 fn load_root(path: &Path) -> Result<Element> {
     let root = Element::load(path)?;
-    match &*root.name {
-        "clickhouse" | "yandex" => Ok(root),
-        _ => Err(root.error("the root element must be <clickhouse> or <yandex>; give the server's config.xml")),
+    match root.is_root() {
+        true => Ok(root),
+        false => Err(root.error("the root element must be <clickhouse> or <yandex>; give the server's config.xml")),
     }
 }
 
@@ -81,8 +84,9 @@ fn merge(base: &mut Element, extra: Element) {
                     !child.text.is_empty() || SUBSTITUTIONS.iter().any(|name| child.attributes.contains_key(*name));
                 if overrides_value {
                     partner.attributes.retain(|name, _| !SUBSTITUTIONS.contains(&&**name));
-                    (partner.text, partner.file, partner.line) = (child.text.clone(), child.file.clone(), child.line);
+                    (partner.file, partner.line) = (child.file.clone(), child.line);
                 }
+                partner.text = std::mem::take(&mut child.text);
                 partner.attributes.append(&mut child.attributes);
                 partner.problem = child.problem.take().or(partner.problem.take());
                 merge(partner, child);

@@ -24,13 +24,21 @@ pub fn parse(text: &str, file: &Rc<str>) -> Result<Element> {
         match reader.next()? {
             (Event::StreamStart | Event::DocumentStart, _) => {}
             (Event::StreamEnd, _) => break Element { file: Rc::clone(file), ..Element::default() },
-            first => break reader.value(first, 0)?.pop().unwrap_or_default(),
+            // The items of a list at the top add up.
+            first => {
+                let items = reader.value(first, 0)?.into_iter();
+                let join = |mut all: Element, item: Element| {
+                    all.children.extend(item.children);
+                    all
+                };
+                break items.reduce(join).unwrap_or_default();
+            }
         }
     };
     if !root.text.is_empty() {
         bail!("config {file}: neither XML nor a YAML mapping; check that it is the right file");
     }
-    if matches!(&root.children[..], [only] if only.name == "clickhouse" || only.name == "yandex") {
+    if matches!(&root.children[..], [only] if only.is_root()) {
         return Ok(root.children.remove(0));
     }
     Ok(Element { name: "clickhouse".into(), ..root })
@@ -86,6 +94,9 @@ impl Reader<'_> {
         loop {
             let (key, line) = match self.next()? {
                 (Event::MappingEnd, _) => return Ok(parent),
+                (Event::Scalar(key, ..), line) if key.starts_with(|c: char| c.is_whitespace() && !c.is_ascii()) => {
+                    bail!("config {}, line {line}: indented with non-breaking spaces; use plain ones", self.file)
+                }
                 (Event::Scalar(key, ..), line) => (key, line),
                 (_, line) => bail!("config {}, line {line}: a key must be plain text; correct it", self.file),
             };

@@ -58,7 +58,14 @@ pub(super) fn render(source: &Source, reading: &Reading, findings: &[Finding], s
         })
         .collect();
     let rows = |lines: &[String]| {
-        lines.iter().map(|line| if line.starts_with("  $") { line.width().div_ceil(width) } else { 1 }).sum::<usize>()
+        lines
+            .iter()
+            .map(
+                |line| {
+                    if line.starts_with("  $") || line.starts_with("  :)") { line.width().div_ceil(width) } else { 1 }
+                },
+            )
+            .sum::<usize>()
     };
     for (at, group) in groups.iter().enumerate() {
         let paragraph = paragraph(group, width);
@@ -92,7 +99,10 @@ fn paragraph(group: &[Finding], width: usize) -> Vec<String> {
     let (advice, command) = finding.advice.split_once('\n').unwrap_or((&finding.advice, ""));
     lines.extend(wrap(advice, "  ", width));
     // A command is never wrapped, so that it can be pasted.
-    lines.extend((!command.is_empty()).then(|| format!("  $ {}", paint(&printable(command), Style::new().bold()))));
+    let prompt = if command.starts_with("SELECT") { ":)" } else { "$" };
+    lines.extend(
+        (!command.is_empty()).then(|| format!("  {prompt} {}", paint(&printable(command), Style::new().bold()))),
+    );
     lines
 }
 
