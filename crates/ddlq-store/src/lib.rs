@@ -15,6 +15,6 @@ mod zookeeper;
 pub use error::{Result, StoreError};
 pub use memory::{MemoryStore, WriteFault};
 pub use reader::{Meter, Reader};
-pub use session::{CreateMode, Expect, Node, Session, Stat, Store, Watch, WriteOp};
+pub use session::{CreateMode, Expect, Node, Session, Stat, Store, Update, Watch, WriteOp};
 pub use snapshot::SnapshotStore;
 pub use zookeeper::{Acl, Tls, ZooKeeperConfig, ZooKeeperStore, install_tls_provider, system_root_certificates};

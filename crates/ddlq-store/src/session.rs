@@ -1,16 +1,19 @@
 //! The traits that every store implements.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::future::{BoxFuture, try_join_all};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Meter, Result, StoreError, path};
 
 /// The most data that one znode may hold: ZooKeeper's default `jute.maxbuffer`, less room for the request.
 pub(crate) const MAX_DATA_BYTES: usize = 1_000_000;
+/// The most deletes in one multi.
+const DELETES_AT_ONCE: usize = 250;
 
 /// A source of sessions.
 #[async_trait]
@@ -58,6 +61,15 @@ pub trait Session: Debug + Send + Sync {
 
     /// Replaces a node's data, if its version is `version`.
     async fn set(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<()>;
+
+    /// Applies all of `updates` or none. The stores of this crate do so in one transaction. A store that keeps this
+    /// default sets the nodes one by one, so that a lost connection can leave the later ones unset.
+    async fn set_together(&self, updates: &[Update<'_>]) -> Result<()> {
+        for update in updates {
+            self.set(update.path, update.data, update.version).await?;
+        }
+        Ok(())
+    }
 
     /// Deletes a childless node.
     async fn delete(&self, path: &str) -> Result<()>;
@@ -116,17 +128,32 @@ impl dyn Session + '_ {
 
     /// Deletes everything under `root`, but not `root`. Others may be doing the same.
     pub async fn delete_children(&self, root: &str) -> Result<()> {
-        for name in self.list(root).await?.unwrap_or_default() {
-            let child = path::join(root, &name);
-            match self.delete_if_present(&child).await {
-                Err(StoreError::NotEmpty(_)) => {
-                    Box::pin(self.delete_children(&child)).await?;
-                    self.delete_if_present(&child).await?;
+        let names = self.list(root).await?.unwrap_or_default();
+        for batch in names.chunks(DELETES_AT_ONCE) {
+            let children: Vec<_> = batch.iter().map(|name| path::join(root, name)).collect();
+            let deletes: Vec<_> = children.iter().cloned().map(WriteOp::Delete).collect();
+            match self.multi(&deletes).await {
+                Ok(_) => {}
+                // One of them is gone already, or has children of its own.
+                Err(StoreError::NoNode(_) | StoreError::NotEmpty(_)) => {
+                    try_join_all(children.iter().map(|child| self.delete_subtree(child))).await?;
                 }
-                other => other?,
+                Err(error) => return Err(error),
             }
         }
         Ok(())
+    }
+
+    fn delete_subtree<'a>(&'a self, root: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            match self.delete_if_present(root).await {
+                Err(StoreError::NotEmpty(_)) => {
+                    self.delete_children(root).await?;
+                    self.delete_if_present(root).await
+                }
+                other => other,
+            }
+        })
     }
 }
 
@@ -155,13 +182,19 @@ pub enum Expect {
     MaybeMissing,
 }
 
-/// A znode's data and metadata.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// A znode's data and metadata. Its `Debug` output leaves out the data, which may hold secrets.
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Node {
     /// Its data.
     pub data: Bytes,
     /// Its metadata.
     pub stat: Stat,
+}
+
+impl Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Node").field("stat", &self.stat).finish_non_exhaustive()
+    }
 }
 
 /// ZooKeeper's metadata of a node. Times are milliseconds since 1970.
@@ -202,8 +235,27 @@ pub enum CreateMode {
     Sequential,
 }
 
+/// One step of [`Session::set_together`].
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Update<'a> {
+    /// The node.
+    pub path: &'a str,
+    /// Its new data.
+    pub data: &'a [u8],
+    /// The version that it must have, if any.
+    pub version: Option<i32>,
+}
+
+impl<'a> Update<'a> {
+    /// Replaces a node's data, if its version is `version`.
+    pub fn new(path: &'a str, data: &'a [u8], version: Option<i32>) -> Self {
+        Self { path, data, version }
+    }
+}
+
 /// One step of [`Session::multi`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum WriteOp {
     /// Fails unless the node at this path exists, with this version if one is given.
     Check(String, Option<i32>),
@@ -211,6 +263,16 @@ pub enum WriteOp {
     Create(String, Vec<u8>, CreateMode),
     /// Deletes a childless node.
     Delete(String),
+}
+
+impl Debug for WriteOp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Check(path, version) => f.debug_tuple("Check").field(path).field(version).finish(),
+            Self::Create(path, _data, mode) => f.debug_tuple("Create").field(path).field(mode).finish_non_exhaustive(),
+            Self::Delete(path) => f.debug_tuple("Delete").field(path).finish(),
+        }
+    }
 }
 
 impl WriteOp {

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use crate::{CreateMode, Expect, Meter, Node, Result, Session, Store, StoreError, Watch, WriteOp};
+use crate::{CreateMode, Expect, Meter, Node, Result, Session, Store, StoreError, Update, Watch, WriteOp};
 use tree::Tree;
 
 /// A fault for the next write to meet. Either way the write ends its session and has an unknown outcome.
@@ -170,6 +170,10 @@ impl Session for MemorySession {
 
     async fn set(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<()> {
         self.write(path, |tree| tree.set(path, data, version))
+    }
+
+    async fn set_together(&self, updates: &[Update<'_>]) -> Result<()> {
+        self.write(updates.last().map_or("/", |update| update.path), |tree| tree.set_together(updates))
     }
 
     async fn delete(&self, path: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
 use crate::session::check_write;
-use crate::{CreateMode, Node, Result, Stat, StoreError, WriteOp, path};
+use crate::{CreateMode, Node, Result, Stat, StoreError, Update, WriteOp, path};
 
 #[derive(Clone, Debug, Default)]
 struct Znode {
@@ -86,6 +86,14 @@ impl Tree {
             node.stat = Stat { mzxid: zxid, mtime: now, version: node.stat.version + 1, data_length, ..node.stat };
         }
         Ok(())
+    }
+
+    pub(super) fn set_together(&mut self, updates: &[Update]) -> Result<()> {
+        for update in updates {
+            check_write(update.path, update.data)?;
+            self.check(update.path, update.version)?;
+        }
+        updates.iter().try_for_each(|update| self.set(update.path, update.data, None))
     }
 
     pub(super) fn apply(&mut self, operations: &[WriteOp], session: i64) -> Result<Vec<String>> {

@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use zookeeper_client as zk;
 
-use super::session::{ZooKeeperSession, refusal};
+use super::session::{ZooKeeperSession, is_connection_fault, refusal};
 use crate::{Expect, Meter, Node, Result, Stat, path};
 
 const MAX_ITEMS: usize = 1000;
@@ -130,7 +130,8 @@ async fn together<T: Readable>(
         return Ok(None);
     }
     let convert = |(item, path): (_, &String)| match item {
-        zk::MultiReadResult::Error { err } => sentinel.is_none().then(|| Err(refusal(err, path))),
+        zk::MultiReadResult::Error { err } if sentinel.is_some() || is_connection_fault(&err) => None,
+        zk::MultiReadResult::Error { err } => Some(Err(refusal(err, path))),
         item => T::from_item(item).map(Ok),
     };
     Ok(items.into_iter().zip(paths).map(convert).collect())

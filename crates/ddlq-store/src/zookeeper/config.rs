@@ -37,6 +37,8 @@ pub struct ZooKeeperConfig {
     pub identity: Option<String>,
     /// Encrypts the connection when set.
     pub tls: Option<Tls>,
+    /// With `tls`, takes any certificate from the server, so that anyone on the way can pose as it. Off by default.
+    pub accepts_any_certificate: bool,
     /// `None` follows ClickHouse: [`Acl::Creator`] with an identity, else [`Acl::Open`].
     pub acl: Option<Acl>,
     /// How long opening a session may take. 5 s by default.
@@ -69,6 +71,7 @@ impl ZooKeeperConfig {
             chroot: path::normalize(chroot),
             identity: None,
             tls: None,
+            accepts_any_certificate: false,
             acl: None,
             connect_timeout: Duration::from_secs(5),
             request_timeout: Duration::from_secs(10),

@@ -6,18 +6,29 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
+use tokio_rustls::TlsConnector;
 use zookeeper_client as zk;
 
-use super::config::{Tls, ZooKeeperConfig, install_tls_provider, system_root_certificates};
+use super::client_task::{self, ClientTask};
+use super::config::{ZooKeeperConfig, install_tls_provider, system_root_certificates};
+use super::unverified_tls;
 use crate::{Result, StoreError};
 
 /// How long one server has to answer before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(300);
 
-/// A client, and a watcher taken before its first request, so that not even a reconnect during the probes goes unseen.
+/// A client, and a watcher taken before its first request, so that not even a loss during the probes goes unseen.
+#[derive(Debug)]
 pub(super) struct Connection {
     pub(super) client: zk::Client,
     pub(super) states: zk::StateWatcher,
+    pub(super) task: ClientTask,
+}
+
+enum Transport {
+    Plain,
+    Tls(zk::TlsOptions),
+    UnverifiedTls(TlsConnector),
 }
 
 /// What a server supports.
@@ -30,7 +41,7 @@ pub(super) struct Features {
 }
 
 pub(super) async fn connect(config: &ZooKeeperConfig) -> Result<(Connection, Features)> {
-    let tls = config.tls.as_ref().map(tls_options).transpose()?;
+    let transport = transport(config)?;
     let deadline = Instant::now() + config.connect_timeout;
     let mut hosts: Vec<_> = config.hosts.iter().collect();
     fastrand::shuffle(&mut hosts);
@@ -38,7 +49,7 @@ pub(super) async fn connect(config: &ZooKeeperConfig) -> Result<(Connection, Fea
     let mut causes = Vec::new();
     while !(hosts.is_empty() && attempts.is_empty()) {
         if let Some(host) = hosts.pop() {
-            let attempt = timeout_at(deadline, connect_to(host, config, tls.clone()));
+            let attempt = timeout_at(deadline, connect_to(host, config, &transport));
             let silent = || Err(format!("no answer within {:?}", config.connect_timeout));
             attempts.push(
                 async move { attempt.await.unwrap_or_else(|_| silent()).map_err(|why| format!("{host}: {why}")) },
@@ -63,10 +74,10 @@ pub(super) async fn connect(config: &ZooKeeperConfig) -> Result<(Connection, Fea
 async fn connect_to(
     host: &str,
     config: &ZooKeeperConfig,
-    tls: Option<zk::TlsOptions>,
+    transport: &Transport,
 ) -> Result<(Connection, Features), String> {
-    let connection = open(host, config, tls.clone()).await?;
-    if let Some(features) = keeper_features(&connection.client).await.map_err(|error| error.to_string())? {
+    let connection = open(host, config, transport).await?;
+    if let Some(features) = keeper_features(&connection.client).await.map_err(|error| describe(&error))? {
         return Ok((connection, features));
     }
     // ZooKeeper does not tell its version. One that is too old for a multi-read hangs up on it.
@@ -76,10 +87,10 @@ async fn connect_to(
         return Ok((connection, Features { multi_read: true, create_in_multi: true, keeper_sentinel: None }));
     }
     drop(connection);
-    Ok((open(host, config, tls).await?, Features::default()))
+    Ok((open(host, config, transport).await?, Features::default()))
 }
 
-async fn open(host: &str, config: &ZooKeeperConfig, tls: Option<zk::TlsOptions>) -> Result<Connection, String> {
+async fn open(host: &str, config: &ZooKeeperConfig, transport: &Transport) -> Result<Connection, String> {
     // Version 3.4 keeps the client from sending Create2, which older Keepers hang up on.
     let mut connector = zk::Client::connector()
         .with_session_timeout(config.session_timeout)
@@ -88,22 +99,41 @@ async fn open(host: &str, config: &ZooKeeperConfig, tls: Option<zk::TlsOptions>)
     if let Some(identity) = &config.identity {
         connector = connector.with_auth("digest", identity.as_bytes());
     }
-    let (result, other_side) = match tls {
-        Some(tls) => {
-            (connector.with_tls(tls).secure_connect(host).await, "it has no TLS, a certificate is not trusted")
+    let (result, likely_cause) = match transport {
+        Transport::Plain => (client_task::start(connector.connect(host)).await, "it expects TLS, "),
+        Transport::Tls(options) => {
+            let connecting = connector.with_tls(options.clone()).secure_connect(host);
+            (client_task::start(connecting).await, "it has no TLS, a certificate is not trusted, ")
         }
-        None => (connector.connect(host).await, "it expects TLS"),
+        Transport::UnverifiedTls(tls) => {
+            let (address, accept) = unverified_tls::relay(host, tls).await.map_err(|error| error.to_string())?;
+            let address = address.to_string();
+            let (result, accepted) = tokio::join!(client_task::start(connector.connect(&address)), accept);
+            accepted.map_err(|error| error.to_string())?;
+            (result, "it wants a client certificate, ")
+        }
     };
     match result {
-        Ok(client) => Ok(Connection { states: client.state_watcher(), client }),
+        Ok((client, task)) => Ok(Connection { states: client.state_watcher(), client, task }),
         Err(zk::Error::AuthFailed) => Err("the user and password were refused".into()),
         // The client drops the cause, so look again.
         Err(_) => Err(match TcpStream::connect(host).await {
             Err(error) => error.to_string(),
-            Ok(_) => {
-                format!("the port is open but gave no session: {other_side}, it has no quorum, or it is not ZooKeeper")
-            }
+            Ok(_) => format!(
+                "the port is open but gave no session: {likely_cause}it has no quorum, it is not ZooKeeper, or it is \
+                 a Keeper that demands a handshake password, which ddlq cannot send"
+            ),
         }),
+    }
+}
+
+/// Words for a failure of the connection. The client has none for the codes that Keeper gives while it has no leader.
+pub(super) fn describe(error: &zk::Error) -> String {
+    match error {
+        zk::Error::UnexpectedErrorCode(code @ (-4 | -7)) => {
+            format!("the server answered {code}, as Keeper does while it has no leader")
+        }
+        other => other.to_string(),
     }
 }
 
@@ -117,25 +147,31 @@ async fn keeper_features(client: &zk::Client) -> Result<Option<Features>, zk::Er
             let (multi_read, create_in_multi) = (flag(1), flag(8));
             Some(Features { multi_read, create_in_multi, keeper_sentinel: Some((FLAGS, bits, stat.czxid)) })
         }
-        (_, Ok((version, stat))) => Some(Features {
+        (Err(zk::Error::NoNode | zk::Error::NoAuth), Ok((version, stat))) => Some(Features {
             multi_read: str::from_utf8(&version).is_ok_and(|text| text.parse().is_ok_and(|number: u32| number >= 2)),
             create_in_multi: false,
             keeper_sentinel: Some((API_VERSION, version, stat.czxid)),
         }),
-        (Err(zk::Error::NoNode | zk::Error::NoAuth), _) => None,
-        (Err(error), _) => return Err(error),
+        (Err(zk::Error::NoNode | zk::Error::NoAuth), Err(zk::Error::NoNode | zk::Error::NoAuth)) => None,
+        (Err(zk::Error::NoNode | zk::Error::NoAuth), Err(error)) | (Err(error), _) => return Err(error),
     })
 }
 
-fn tls_options(tls: &Tls) -> Result<zk::TlsOptions> {
+fn transport(config: &ZooKeeperConfig) -> Result<Transport> {
+    let Some(tls) = &config.tls else { return Ok(Transport::Plain) };
     install_tls_provider();
-    let unusable = |what: &'static str| {
-        move |error| StoreError::Unreachable(format!("the ZooKeeper {what} cannot be used ({error}); give it as PEM"))
+    let unusable = |what: &str, error: &dyn std::error::Error| {
+        StoreError::Unreachable(format!("the ZooKeeper {what} cannot be used ({error}); give it as PEM"))
     };
-    let ca = tls.ca.clone().unwrap_or_else(system_root_certificates);
-    let options = zk::TlsOptions::new().with_pem_ca(&ca).map_err(unusable("CA certificate"))?;
-    match &tls.identity {
-        Some((certificate, key)) => options.with_pem_identity(certificate, key).map_err(unusable("client certificate")),
-        None => Ok(options),
+    if config.accepts_any_certificate {
+        let connector = unverified_tls::connector(tls).map_err(|error| unusable("client certificate", &*error))?;
+        return Ok(Transport::UnverifiedTls(connector));
     }
+    let ca = tls.ca.clone().unwrap_or_else(system_root_certificates);
+    let mut options = zk::TlsOptions::new().with_pem_ca(&ca).map_err(|error| unusable("CA certificate", &error))?;
+    if let Some((certificate, key)) = &tls.identity {
+        options =
+            options.with_pem_identity(certificate, key).map_err(|error| unusable("client certificate", &error))?;
+    }
+    Ok(Transport::Tls(options))
 }

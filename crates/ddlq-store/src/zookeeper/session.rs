@@ -16,19 +16,20 @@ use tokio_util::sync::CancellationToken;
 use zookeeper_client as zk;
 
 use super::batch;
+use super::client_task::CLOSE_TIMEOUT;
 use super::config::{Acl, ZooKeeperConfig};
-use super::connect::{Connection, Features};
+use super::connect::{Connection, Features, describe};
 use crate::session::check_write;
-use crate::{CreateMode, Expect, Meter, Node, Result, Session, StoreError, Watch, WriteOp, path};
+use crate::{CreateMode, Expect, Meter, Node, Result, Session, StoreError, Update, Watch, WriteOp, path};
 
 /// Keeper may expire a client that only reads from a follower.
 const KEEPER_KEEP_ALIVE: Duration = Duration::from_secs(3);
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct ZooKeeperSession {
     id: i64,
-    client: Mutex<Option<zk::Client>>,
+    /// `None` once it is retired.
+    connection: Mutex<Option<Connection>>,
     /// Never advanced, so any change since the connection was made shows.
     states: zk::StateWatcher,
     ended: CancellationToken,
@@ -39,16 +40,13 @@ pub(super) struct ZooKeeperSession {
 }
 
 impl ZooKeeperSession {
-    pub(super) fn start(
-        Connection { client, states }: Connection,
-        features: Features,
-        config: &ZooKeeperConfig,
-    ) -> Arc<Self> {
+    pub(super) fn start(connection: Connection, features: Features, config: &ZooKeeperConfig) -> Arc<Self> {
+        let states = connection.states.clone();
         let mut config = config.clone();
         config.max_in_flight = config.max_in_flight.clamp(1, 4096);
         let session = Arc::new(Self {
-            id: client.session_id().0,
-            client: Mutex::new(Some(client)),
+            id: connection.client.session_id().0,
+            connection: Mutex::new(Some(connection)),
             states: states.clone(),
             ended: CancellationToken::new(),
             permits: Semaphore::new(config.max_in_flight),
@@ -68,7 +66,7 @@ impl ZooKeeperSession {
 
     fn retire(&self) -> Option<zk::StateWatcher> {
         self.ended.cancel();
-        self.client.lock().take().map(|client| client.state_watcher())
+        self.connection.lock().take().map(|connection| connection.states)
     }
 
     /// Dropping the last handle makes the client close its session. Wait for that, or the process may exit first.
@@ -96,14 +94,14 @@ impl ZooKeeperSession {
         request: impl FnOnce(zk::Client) -> F,
     ) -> Result<Result<T, zk::Error>, Lost> {
         let _permit = self.permits.acquire_many(weight.clamp(1, self.config.max_in_flight) as u32).await;
-        let client = self.client.lock().clone();
+        let client = self.connection.lock().as_ref().map(|connection| connection.client.clone());
         let Some(client) = client.filter(|_| self.is_alive()) else {
             self.retire();
             return Err(Lost { was_sent: false, cause: "the session has ended".into() });
         };
         let reply = self.ended.run_until_cancelled(timeout(self.config.request_timeout, request(client))).await;
         let cause = match reply {
-            Some(Ok(Err(error))) if is_connection_fault(&error) => error.to_string(),
+            Some(Ok(Err(error))) if is_connection_fault(&error) => describe(&error),
             Some(Ok(answer)) if self.is_alive() => return Ok(answer),
             Some(Err(_)) => format!("no reply within {:?}", self.config.request_timeout),
             _ => "the server closed it".into(),
@@ -120,10 +118,37 @@ impl ZooKeeperSession {
     ) -> Result<T> {
         check_write(path, data)?;
         match self.send(1, |client| request(client, self.on_server(path))).await {
+            // The reply cannot be decoded, so it does not say what became of the write.
+            Ok(Err(zk::Error::UnexpectedError(_) | zk::Error::UnmarshalError { .. })) => {
+                self.retire();
+                Err(StoreError::OutcomeUnknown(path.into()))
+            }
             Ok(answer) => answer.map_err(|error| refusal(error, path)),
             Err(Lost { was_sent: true, .. }) => Err(StoreError::OutcomeUnknown(path.into())),
             Err(lost) => Err(lost.into()),
         }
+    }
+
+    /// Sends the operations that `add` puts in a multi. `paths` has one path for each, to name the one that fails.
+    async fn write_together(
+        &self,
+        paths: &[&str],
+        add: impl FnOnce(&mut zk::MultiWriter) -> Result<(), zk::Error>,
+    ) -> Result<Vec<zk::MultiWriteResult>> {
+        let request = |client: zk::Client, _| async move {
+            let mut writer = client.new_multi_writer();
+            add(&mut writer)?;
+            match writer.commit().await {
+                Ok(results) => Ok(Ok(results)),
+                Err(zk::MultiWriteError::OperationFailed { index, source }) if !is_connection_fault(&source) => {
+                    Ok(Err(refusal(source, paths.get(index).unwrap_or(&"/"))))
+                }
+                Err(
+                    zk::MultiWriteError::OperationFailed { source, .. } | zk::MultiWriteError::RequestFailed { source },
+                ) => Err(source),
+            }
+        };
+        self.write(paths.last().unwrap_or(&"/"), b"", request).await?
     }
 
     fn create_options(&self, mode: CreateMode) -> zk::CreateOptions<'static> {
@@ -179,11 +204,21 @@ impl From<Lost> for StoreError {
     }
 }
 
-fn is_connection_fault(error: &zk::Error) -> bool {
+/// Whether the error says nothing of the request. That goes for every code that the client does not know: Keeper
+/// answers -4 and -7 on a live socket while it has no leader, and such a write may still commit.
+pub(super) fn is_connection_fault(error: &zk::Error) -> bool {
     use zk::Error::*;
     matches!(
         error,
-        Custom(_) | ConnectionLoss | SessionExpired | SessionMoved | ClientClosed | Timeout | NoHosts | Throttled
+        Custom(_)
+            | ConnectionLoss
+            | SessionExpired
+            | SessionMoved
+            | ClientClosed
+            | Timeout
+            | NoHosts
+            | Throttled
+            | UnexpectedErrorCode(_)
     )
 }
 
@@ -231,11 +266,11 @@ impl Session for ZooKeeperSession {
         let (token, watches) = (self.ended.child_token(), Arc::clone(&self.watches));
         let (path, on_server) = (path.to_owned(), self.on_server(path));
         let (key, fired) = (path.clone(), token.clone());
-        // Dropping an unfired watcher sends RemoveWatches, which older Keepers hang up on. So a task owns it from the
-        // request until it fires, whatever becomes of the caller.
+        let watchers = self.connection.lock().as_ref().map(|connection| connection.task.watchers.clone());
+        // The client's task owns the watcher from the request until it fires, whatever becomes of the caller.
         let request = |client: zk::Client| async move {
             let (reply, replied) = tokio::sync::oneshot::channel();
-            tokio::spawn(async move {
+            watchers.ok_or(zk::Error::ClientClosed)?.run(async move {
                 let answer = client.list_and_watch_children(&on_server).await;
                 drop(client);
                 match answer {
@@ -268,6 +303,20 @@ impl Session for ZooKeeperSession {
             .map(drop)
     }
 
+    async fn set_together(&self, updates: &[Update<'_>]) -> Result<()> {
+        for update in updates {
+            check_write(update.path, update.data)?;
+        }
+        let paths: Vec<_> = updates.iter().map(|update| update.path).collect();
+        let add = |writer: &mut zk::MultiWriter| {
+            for update in updates {
+                writer.add_set_data(&self.on_server(update.path), update.data, update.version)?;
+            }
+            Ok(())
+        };
+        self.write_together(&paths, add).await.map(drop)
+    }
+
     async fn delete(&self, path: &str) -> Result<()> {
         self.write(path, b"", |client, path| async move { client.delete(&path, None).await }).await
     }
@@ -281,8 +330,8 @@ impl Session for ZooKeeperSession {
                 }
             }
         }
-        let request = |client: zk::Client, _| async move {
-            let mut writer = client.new_multi_writer();
+        let paths: Vec<_> = operations.iter().map(WriteOp::path).collect();
+        let add = |writer: &mut zk::MultiWriter| {
             for operation in operations {
                 let path = self.on_server(operation.path());
                 match operation {
@@ -291,15 +340,9 @@ impl Session for ZooKeeperSession {
                     WriteOp::Delete(_) => writer.add_delete(&path, None)?,
                 }
             }
-            match writer.commit().await {
-                Ok(results) => Ok(Ok(results)),
-                Err(zk::MultiWriteError::RequestFailed { source }) => Err(source),
-                Err(zk::MultiWriteError::OperationFailed { index, source }) => {
-                    Ok(Err(refusal(source, operations.get(index).map_or("/", WriteOp::path))))
-                }
-            }
+            Ok(())
         };
-        let results = self.write(operations.last().map_or("/", WriteOp::path), b"", request).await??;
+        let results = self.write_together(&paths, add).await?;
         let created = results.iter().filter_map(|result| match result {
             zk::MultiWriteResult::Create { path, .. } => Some(name_of(path).to_owned()),
             _ => None,
