@@ -1,13 +1,15 @@
 //! The text of a queue entry, formats 1 to 8.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::str::FromStr;
 
 use crate::escape::{escape_into, into_text, unescape};
 use crate::{HostId, HostIdError, codes, settings};
 
-/// One queued statement. Fields that its version lacks keep their defaults and are not written.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// One queued statement. Fields that its version lacks keep their defaults and are not written. Its `Debug`
+/// output leaves out the texts, which may hold secrets.
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Entry {
     /// The format: 1, 2 or 4 to 8. It is 0 in what was salvaged from rubbish.
     pub version: u64,
@@ -33,8 +35,14 @@ pub struct Entry {
     pub initiator_roles: Vec<String>,
 }
 
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Entry").field("version", &self.version).field("hosts", &self.hosts).finish_non_exhaustive()
+    }
+}
+
 /// The OpenTelemetry context of the statement. The default means "not traced".
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Tracing {
     /// As UUID text.
     pub trace_id: String,
@@ -44,6 +52,12 @@ pub struct Tracing {
     pub state: Vec<u8>,
     /// The W3C trace flags.
     pub flags: u8,
+}
+
+impl fmt::Debug for Tracing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tracing").field("span_id", &self.span_id).finish_non_exhaustive()
+    }
 }
 
 impl Default for Tracing {

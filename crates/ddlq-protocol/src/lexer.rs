@@ -1,5 +1,6 @@
 //! A lexer for ClickHouse's SQL that accepts any text and loses none of it.
 
+use std::fmt;
 use std::ops::Range;
 
 use crate::escape::{into_text, is_word_byte, unescape};
@@ -23,8 +24,8 @@ pub enum TokenKind {
     Symbol,
 }
 
-/// A piece of SQL text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A piece of SQL text. Its `Debug` output leaves out the text, which may be a secret.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Token<'a> {
     /// What it is.
     pub kind: TokenKind,
@@ -34,6 +35,12 @@ pub struct Token<'a> {
     pub start: usize,
     /// False for a quote or comment that the text ends in.
     pub closed: bool,
+}
+
+impl fmt::Debug for Token<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Token").field("kind", &self.kind).field("span", &self.span()).finish_non_exhaustive()
+    }
 }
 
 impl Token<'_> {

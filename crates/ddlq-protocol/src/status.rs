@@ -1,16 +1,25 @@
 //! The content of a finished mark.
 
+use std::fmt;
+
 use crate::escape::{escape_into, into_text, unescape};
+use crate::{Statement, codes};
 
 const SKIPPED: &str = "Skipped by ddlq skip: this statement was not run on this host.";
 
-/// How a statement ended on one host.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// How a statement ended on one host. Its `Debug` output leaves out the message, which may quote secrets.
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Outcome {
     /// 0, or one of ClickHouse's error codes.
     pub code: i32,
     /// Empty on success.
     pub message: String,
+}
+
+impl fmt::Debug for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outcome").field("code", &self.code).finish_non_exhaustive()
+    }
 }
 
 /// A mark that is not a code, a newline and a message. It never means success.
@@ -29,12 +38,26 @@ impl Outcome {
 
     /// What `ddlq skip` writes. It is never success.
     pub fn skipped() -> Self {
-        Self::failure(crate::codes::QUERY_WAS_CANCELLED, SKIPPED)
+        Self::failure(codes::QUERY_WAS_CANCELLED, SKIPPED)
     }
 
     /// Whether it is [`skipped`](Self::skipped).
     pub fn is_skip(&self) -> bool {
         self.message == SKIPPED
+    }
+
+    /// Whether this failure proves that `statement` had no effect, so that it can be run again. ClickHouse's own worker
+    /// tries again after [more errors](crate::codes::is_retriable), some of which come after a mutation was made.
+    pub fn proves_no_effect(&self, statement: &Statement) -> bool {
+        // Another server that the statement reads from can give the same codes halfway through.
+        if self.message.contains("Received from") {
+            return false;
+        }
+        match self.code {
+            codes::TOO_MANY_SIMULTANEOUS_QUERIES => true,
+            codes::TABLE_IS_READ_ONLY | codes::CANNOT_ASSIGN_ALTER => statement.is_one_step(),
+            _ => false,
+        }
     }
 
     /// Reads a mark's data.

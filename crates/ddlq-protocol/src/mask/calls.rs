@@ -1,23 +1,43 @@
-//! Secrets passed by position to engines and table functions.
+//! Secrets passed to engines, table functions, backup destinations and encryption functions.
 
-use std::ops::Range;
+use super::arguments::{Argument, Arguments, Named};
+use super::scan::Subject;
+use super::tokens::{Tokens, inside_quotes};
+use super::{Secrets, embedded, names};
+use crate::lexer::TokenKind;
 
-use crate::lexer::{Token, TokenKind};
+/// The engines, table functions and destinations whose arguments are known, but for the MergeTree family. Any other
+/// may take a secret anywhere.
+const KNOWN_SOURCES: &str = include_str!("known_sources.txt");
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Signature {
     /// The secret is the argument at this index.
     At(usize),
+    /// A function's arguments from this index on.
+    From(usize),
     /// `(address, database, [table,] user, password, …)`; a database engine has no table.
     Database,
-    /// `(url, [key id, secret, [session token]], [format], …)`.
-    S3,
-    /// `(url, container, path, [account, key], [format], …)`.
-    Azure,
     /// `(addresses, database, table, user, password)`, or with `database.table` as one argument.
     Remote,
-    /// Every argument from this index on.
-    From(usize),
+    /// `(url, [key id, secret, [session token]], [format], …)`.
+    S3,
+    /// `(url, container, path, [account, key], [format], …)`, or `(url, token)`.
+    Azure,
+    /// `(address, database, collection, user, password)`, or a URI first.
+    MongoDb,
+    /// A URL first, and no secret by position.
+    Url,
+    /// No secret by position.
+    OnlyNamed,
+    /// A connection string first.
+    Bridge,
+    BigQuery,
+    /// `disk(type = …)`, or a backup's `Disk(name, path)`.
+    Disk,
+    /// The database engine `Backup(database, destination)`.
+    Backup,
+    Everything,
 }
 
 /// The signature of `name`, and how many arguments come before it: the `…Cluster` functions take the cluster first.
@@ -28,16 +48,24 @@ fn signature(name: &str) -> Option<(Signature, usize)> {
         "mysql" | "postgresql" | "materializedmysql" | "materializemysql" | "materializedpostgresql" => {
             Signature::Database
         }
-        "mongodb" => Signature::At(4),
+        "mongodb" => Signature::MongoDb,
         "externaldistributed" => Signature::At(5),
         "redis" if name == "Redis" => Signature::At(2),
         "redis" => Signature::At(4),
-        "datalakecatalog" | "ytsaurus" | "hmac" => Signature::At(2),
-        "arrowflight" => Signature::At(3),
+        "ytsaurus" => Signature::At(2),
+        "arrowflight" | "elasticsearch" => Signature::At(3),
         "remote" | "remotesecure" => Signature::Remote,
         "encrypt" | "decrypt" | "trydecrypt" | "aes_encrypt_mysql" | "aes_decrypt_mysql" => Signature::From(1),
-        "headers" | "header" | "extra_credentials" => Signature::From(0),
-        "s3" | "s3queue" | "gcs" | "cosn" | "oss" | "hudi" => Signature::S3,
+        "hmac" => Signature::From(2),
+        "headers" | "header" | "extra_credentials" => Signature::Everything,
+        "s3" | "s3queue" | "gcs" | "cosn" | "oss" | "hudi" | "datalakecatalog" => Signature::S3,
+        "url" => Signature::Url,
+        "kafka" | "nats" | "rabbitmq" => Signature::OnlyNamed,
+        "odbc" | "jdbc" => Signature::Bridge,
+        "bigquery" => Signature::BigQuery,
+        "disk" => Signature::Disk,
+        "backup" => Signature::Backup,
+        _ if base.starts_with("ipcrypt") => Signature::From(1),
         _ if base.starts_with("azure") || base.ends_with("azure") => Signature::Azure,
         _ if ["deltalake", "iceberg", "paimon"].iter().any(|lake| base.starts_with(lake)) => Signature::S3,
         _ => return None,
@@ -49,111 +77,161 @@ pub(super) fn takes_secrets(name: &str) -> bool {
     signature(name).is_some()
 }
 
+/// Names are case-sensitive, so `MYSQL` is unknown. The letter case of one that takes no secret does not matter.
+fn is_known_source(name: &str) -> bool {
+    let is_harmless = |known: &str| known.eq_ignore_ascii_case(name) && !takes_secrets(name);
+    name.ends_with("MergeTree") || KNOWN_SOURCES.lines().any(|known| known == name || is_harmless(known))
+}
+
+/// The keywords seen so far in one bracket. They tell `FROM f()` from `EXTRACT(DAY FROM f())`, and `AS f()` from
+/// `CAST(x AS Decimal(9, 2))`.
+#[derive(Default)]
 struct Bracket {
-    signature: Option<(Signature, usize)>,
-    /// The index of the opening bracket and of each comma.
-    separators: Vec<usize>,
+    has_select: bool,
+    has_table: bool,
+    has_backup: bool,
 }
 
-/// Follows the brackets of a token stream, and reports each call's secrets as it closes.
-pub(super) struct OpenCalls {
-    brackets: Vec<Bracket>,
-    in_database: bool,
-}
-
-impl OpenCalls {
-    pub(super) fn new(in_database: bool) -> Self {
-        Self { brackets: Vec::new(), in_database }
-    }
-
-    pub(super) fn step(&mut self, tokens: &[Token], at: usize, secrets: &mut Vec<Range<usize>>) {
-        match tokens[at].nesting() {
-            1 => {
-                let name = at.checked_sub(1).map(|before| &tokens[before]).filter(|name| name.is_name());
-                let signature = name.and_then(|name| signature(&name.value()));
-                self.brackets.push(Bracket { signature, separators: vec![at] });
-            }
-            -1 => self.close(tokens, at, secrets),
-            _ if tokens[at].is(",") => self.brackets.last_mut().into_iter().for_each(|open| open.separators.push(at)),
+pub(super) fn find(tokens: &Tokens, subject: Subject, secrets: &mut Secrets) {
+    let mut brackets = vec![Bracket::default()];
+    for (at, token) in tokens.all.iter().enumerate() {
+        match token.nesting() {
+            1 => brackets.push(Bracket::default()),
+            -1 if brackets.len() > 1 => brackets.truncate(brackets.len() - 1),
             _ => {}
         }
-    }
-
-    /// Closes the calls that a cut-off text leaves open.
-    pub(super) fn finish(mut self, tokens: &[Token], secrets: &mut Vec<Range<usize>>) {
-        while !self.brackets.is_empty() {
-            self.close(tokens, tokens.len(), secrets);
+        let depth = brackets.len() - 1;
+        let bracket = &mut brackets[depth];
+        bracket.has_select |= token.is("SELECT");
+        bracket.has_table |= token.is("TABLE");
+        bracket.has_backup |= token.is_any(&["BACKUP", "RESTORE"]) && subject == Subject::Unknown;
+        // A dictionary's source has keys and values instead of arguments.
+        let is_dictionary_source = at > 1 && tokens.is(at - 2, "SOURCE") && tokens.is(at - 1, "(");
+        if !token.is_name() || !tokens.is(at + 1, "(") || is_dictionary_source {
+            continue;
         }
+        let is_engine =
+            tokens.follows(at, &["ENGINE"]) || tokens.follows(at, &["="]) && tokens.follows(at - 1, &["ENGINE"]);
+        let is_source = if bracket.has_select {
+            tokens.follows(at, &["FROM", "JOIN"]) && !tokens.follows(at - 1, &["ARRAY", "DISTINCT"])
+        } else {
+            (bracket.has_backup || subject == Subject::Backup) && tokens.follows(at, &["TO", "FROM"])
+                || bracket.has_table && tokens.follows(at, &["AS"])
+        };
+        let name = token.value();
+        let (signature, skipped) = match signature(&name) {
+            _ if (is_engine || is_source) && !is_known_source(&name) => (Signature::Everything, 0),
+            // A table or a cluster may be called `mysql`. Its columns are a name and a type.
+            Some(_) if tokens.all.get(at + 2..at + 4).is_some_and(|pair| pair[0].is_name() && pair[1].is_name()) => {
+                continue;
+            }
+            Some(found) => found,
+            None => continue,
+        };
+        let mut arguments = Arguments::new(tokens, at + 1);
+        arguments.positional.drain(..skipped.min(arguments.positional.len()));
+        arguments.leading = arguments.leading.saturating_sub(skipped);
+        // Only an engine has a capital, and only an engine can be a database's.
+        let subject = match subject {
+            Subject::Unknown if bracket.has_backup && is_source => Subject::Backup,
+            Subject::Unknown if !name.starts_with(char::is_uppercase) && !is_engine => Subject::Other,
+            subject => subject,
+        };
+        Call { signature, subject, arguments }.hide(tokens, secrets);
     }
+}
 
-    fn close(&mut self, tokens: &[Token], end: usize, secrets: &mut Vec<Range<usize>>) {
-        let Some(Bracket { signature: Some((signature, skipped)), mut separators }) = self.brackets.pop() else {
-            return;
-        };
-        separators.push(end);
-        let arguments: Vec<_> = separators.windows(2).skip(skipped).map(|pair| &tokens[pair[0] + 1..pair[1]]).collect();
-        let holds_credential = |at: usize| arguments.get(at).is_some_and(|argument| !is_format_or_keyword(argument));
-        let positions = match signature {
-            Signature::At(at) => at..at + 1,
-            Signature::Database if self.in_database || arguments.len() == 4 => 3..4,
-            Signature::Database => 4..5,
-            Signature::S3 if holds_credential(1) => 2..if holds_credential(3) { 4 } else { 3 },
-            Signature::Azure if holds_credential(3) => 4..5,
-            Signature::S3 | Signature::Azure => return,
-            Signature::Remote if arguments.get(1).is_some_and(|table| is_qualified_or_call(table)) => 3..4,
-            Signature::Remote => 4..5,
-            Signature::From(at) => at..arguments.len(),
-        };
-        for argument in arguments.iter().take(positions.end).skip(positions.start) {
-            let is_named = argument.get(1).is_some_and(|sign| sign.is("="));
-            let value = match (signature, is_named) {
-                (Signature::From(_), true) => &argument[2..],
-                (_, true) => continue,
-                _ => argument,
-            };
-            // A table may be called `mysql` or `header`; its columns are words, where a secret has a literal.
-            let has_literal = value.len() == 1 && !matches!(signature, Signature::From(_))
-                || value.iter().take(16).any(|token| token.kind == TokenKind::String);
-            if let (true, Some(first), Some(last)) = (has_literal, value.first(), value.last()) {
-                secrets.push(first.start..last.end());
+struct Call<'a> {
+    signature: Signature,
+    subject: Subject,
+    arguments: Arguments<'a>,
+}
+
+impl Call<'_> {
+    fn hide(&self, tokens: &Tokens, secrets: &mut Secrets) {
+        let Arguments { positional, named, .. } = &self.arguments;
+        let is_malformed = self.is_malformed();
+        let by_position = positional.iter().enumerate().filter(|(at, _)| is_malformed || self.is_secret_position(*at));
+        let by_name = named.iter().filter(|named| self.is_secret_key(named)).map(|named| &named.argument);
+        for argument in by_position.map(|(_, argument)| argument).chain(by_name) {
+            // A function's bare word is a column, where an engine's may be a password.
+            let may_be_bare = argument.token.is_some() && !matches!(self.signature, Signature::From(_));
+            if let Some(span) =
+                tokens.span(&argument.value).filter(|_| may_be_bare || tokens.has_literal(&argument.value))
+            {
+                secrets.hide_tokens(span);
+            }
+        }
+        let addresses = positional.first().into_iter().chain(named.iter().map(|named| &named.argument));
+        for (address, offset) in addresses.filter_map(Argument::string).map(inside_quotes) {
+            if matches!(self.signature, Signature::S3 | Signature::Azure) {
+                embedded::find_user_info(address, offset, secrets);
+            }
+            // Every parameter of a shared access signature is a part of it.
+            if let (Signature::Azure, Some(query)) = (self.signature, address.find('?')) {
+                secrets.hide_text(offset + query + 1..offset + address.len());
             }
         }
     }
-}
 
-fn is_qualified_or_call(argument: &[Token]) -> bool {
-    match argument {
-        [single] => single.text.contains('.'),
-        [name, ..] => !name.is("currentDatabase"),
-        [] => false,
+    /// Whether the arguments fit none of the call's forms, so that any of them may be the secret.
+    fn is_malformed(&self) -> bool {
+        let positional = &self.arguments.positional;
+        let Some(first) = positional.first().and_then(Argument::string) else { return false };
+        match self.signature {
+            // A key or a token goes with a URL, and not with a connection string.
+            Signature::Azure => {
+                !first.value().starts_with("http") && (1..positional.len()).any(|at| self.is_secret_position(at))
+            }
+            Signature::Backup => positional.len() != 2,
+            _ => false,
+        }
     }
-}
 
-fn is_format_or_keyword(argument: &[Token]) -> bool {
-    const NAMES: &[&str] = &[
-        "nosign",
-        "auto",
-        "csv",
-        "tsv",
-        "tskv",
-        "tabseparated",
-        "json",
-        "parquet",
-        "orc",
-        "avro",
-        "arrow",
-        "native",
-        "values",
-        "rowbinary",
-        "lineasstring",
-        "rawblob",
-        "protobuf",
-        "msgpack",
-        "npy",
-    ];
-    const SUFFIXES: &[&str] = &["with", "each", "compact", "as", "raw", "stream", "strings", "columns", "lines"];
-    let [token] = argument else { return argument.get(1).is_some_and(|next| next.is_any(&["=", "("])) };
-    let value = token.value().to_ascii_lowercase();
-    let mut suffixes = NAMES.iter().filter_map(|name| value.strip_prefix(name));
-    suffixes.any(|suffix| suffix.is_empty() || SUFFIXES.iter().any(|known| suffix.starts_with(known)))
+    fn is_secret_position(&self, at: usize) -> bool {
+        use Signature::*;
+        let Arguments { positional, named, leading } = &self.arguments;
+        let (argument, count) = (&positional[at], positional.len());
+        let may_be_database = matches!(self.subject, Subject::Database | Subject::Unknown);
+        // After a named collection or a named argument, positions mean nothing.
+        let has_collection = positional[0].is_name() && !matches!(self.signature, Remote | From(_) | Disk | Backup);
+        // Someone may have put a secret in the quotes that make it a name.
+        let is_quoted_first = at == 0 && argument.token.is_some_and(|token| token.kind == TokenKind::QuotedName);
+        if has_collection && self.signature != Everything && !is_quoted_first || at >= *leading {
+            return at > 0 || !has_collection || is_quoted_first;
+        }
+        match self.signature {
+            S3 | Azure | MongoDb | Url if at == 0 => argument.token.is_none(),
+            At(secret) => at == secret,
+            From(first) => at >= first,
+            Database if at == 3 => may_be_database || count == 4,
+            Database => at == 4 && self.subject != Subject::Database,
+            Remote if at == 3 => may_be_database || positional[1].token.is_none_or(|table| table.text.contains('.')),
+            Remote => at > 3,
+            S3 if at == 1 && self.subject == Subject::Backup => count != 3,
+            S3 if at == 1 => count == 2 && !argument.is_format(),
+            S3 => !argument.describes_file() || at == 2 && !positional[1].is_format(),
+            Azure if at == 1 => count == 2,
+            Azure => at > 3 && (!argument.describes_file() || at == 4 && !positional[3].is_format()),
+            MongoDb => at == 4,
+            Url | OnlyNamed => false,
+            Bridge => at == 0,
+            BigQuery => at >= 3 || !named.is_empty(),
+            Disk => count != 2,
+            Backup => at > 0 && argument.token.is_some(),
+            Everything => true,
+        }
+    }
+
+    fn is_secret_key(&self, named: &Named) -> bool {
+        let Some(key) = named.key.as_deref().filter(|_| named.argument.token.is_some()) else { return true };
+        let harmless: &[&str] = match self.signature {
+            Signature::Everything | Signature::Bridge | Signature::From(_) => &[],
+            Signature::Disk => &["type", "name"],
+            Signature::BigQuery => &["project", "dataset", "table"],
+            Signature::Azure => &["account_name", "container", "blob_path", "format", "compression", "structure"],
+            _ => return names::is_secret_parameter(key),
+        };
+        !harmless.contains(&key)
+    }
 }

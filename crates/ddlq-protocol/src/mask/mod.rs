@@ -1,50 +1,100 @@
 //! Replaces passwords and keys with `[HIDDEN]`. It works on tokens, so it also covers SQL that does not parse.
+//!
+//! It hides at least what ClickHouse 26 hides, and where it is unsure it hides more. Each rule only names spans to
+//! hide, so no rule can undo another.
 
+mod arguments;
 mod calls;
 mod embedded;
+mod names;
+mod scan;
+mod tokens;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::Outcome;
 use crate::escape::{escape_into, unescape};
-use crate::lexer::{self, Token, TokenKind};
+use crate::lexer;
+use embedded::Extent;
+use scan::Setting;
 
 /// What stands in place of a secret.
 pub const HIDDEN: &str = "[HIDDEN]";
 
-type Edits = Vec<(Range<usize>, String)>;
+/// The spans to hide, each with what takes its place.
+#[derive(Default)]
+struct Secrets(Vec<(Range<usize>, String)>);
+
+impl Secrets {
+    /// Hides whole tokens behind a string literal.
+    fn hide_tokens(&mut self, span: Range<usize>) {
+        self.0.push((span, format!("'{HIDDEN}'")));
+    }
+
+    /// Hides a part of a string or of prose.
+    fn hide_text(&mut self, span: Range<usize>) {
+        if !span.is_empty() {
+            self.0.push((span, HIDDEN.to_owned()));
+        }
+    }
+
+    fn apply(self, text: &str) -> Cow<'_, str> {
+        if self.0.is_empty() { text.into() } else { lexer::splice(text, self.0).into() }
+    }
+}
 
 /// Masks a SQL statement or a settings line.
 pub fn statement(sql: &str) -> Cow<'_, str> {
-    let mut edits = Edits::new();
-    find_in_sql(sql, 0, &mut edits);
-    embedded::find(sql, &mut edits);
-    apply(sql, edits)
+    let mut secrets = Secrets::default();
+    scan::find(sql, 0, Setting::of_statement(sql), &mut secrets);
+    // People comment out old credentials.
+    for comment in lexer::tokens(sql).filter(|token| token.kind == lexer::TokenKind::Comment) {
+        find_in_prose(&sql[..comment.end()], comment.start + 1, &mut secrets);
+    }
+    secrets.apply(sql)
 }
 
 /// Masks prose that may quote SQL, such as an error message.
 pub fn message(text: &str) -> Cow<'_, str> {
-    const MAX_RESTARTS: usize = 64;
-    let mut edits = Edits::new();
-    find_in_sql(text, 0, &mut edits);
-    // An apostrophe in prose puts the lexer on the wrong side of every later quote, so start again at each clue.
-    let is_boundary = |c: char| !c.is_ascii_alphanumeric() && c != '_';
-    let clues = text.split(is_boundary).filter(|word| {
-        ["IDENTIFIED", "NAMED"].iter().any(|clue| word.eq_ignore_ascii_case(clue))
-            || is_secret_name(word)
-            || calls::takes_secrets(word)
-    });
-    for clue in clues.take(MAX_RESTARTS) {
-        find_in_sql(text, clue.as_ptr().addr() - text.as_ptr().addr(), &mut edits);
-    }
-    embedded::find(text, &mut edits);
-    apply(text, edits)
+    let mut secrets = Secrets::default();
+    find_in_prose(text, 0, &mut secrets);
+    secrets.apply(text)
 }
 
 /// Masks the unquoted value of one setting.
 pub fn setting<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
-    if is_secret_name(name) { HIDDEN.into() } else { message(value) }
+    if names::is_secret(name) {
+        return HIDDEN.into();
+    }
+    let mut secrets = Secrets::default();
+    find_in_prose(value, 0, &mut secrets);
+    embedded::find(value, 0, Extent::String, &mut secrets);
+    if names::is_storage_url(name) {
+        embedded::find_user_info(value, 0, &mut secrets);
+    }
+    secrets.apply(value)
+}
+
+/// An apostrophe in prose puts the lexer on the wrong side of every later quote. So it starts again at each word that
+/// may lead to a secret, unless an earlier start has already read that as a word.
+fn find_in_prose(text: &str, from: usize, secrets: &mut Secrets) {
+    const MAX_STARTS: usize = 32;
+    embedded::find(&text[from..], from, Extent::Prose, secrets);
+    let mut words_read: HashSet<usize> = scan::find(text, from, Setting::PROSE, secrets).into_iter().collect();
+    let mut starts = 1;
+    for word in text[from..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        if word.is_empty() || words_read.contains(&start) || !scan::may_lead_to_secret(word) {
+            continue;
+        }
+        starts += 1;
+        if starts > MAX_STARTS {
+            return secrets.hide_text(start..text.len());
+        }
+        words_read.extend(scan::find(text, start, Setting::PROSE, secrets));
+    }
 }
 
 /// Masks the raw data of any znode. An entry or a finished mark stays readable as one.
@@ -77,96 +127,4 @@ fn changed(data: &[u8], mask: fn(&str) -> Cow<'_, str>) -> Option<Vec<u8>> {
     let text = String::from_utf8_lossy(data);
     let masked = mask(&text);
     (masked != text).then(|| masked.into_owned().into_bytes())
-}
-
-fn apply(text: &str, edits: Edits) -> Cow<'_, str> {
-    if edits.is_empty() { text.into() } else { lexer::splice(text, edits).into() }
-}
-
-/// Whether a setting, argument or URL parameter of this name holds a secret.
-fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: &[&str] = &[
-        "password",
-        "passwd",
-        "passphrase",
-        "pwd",
-        "secret",
-        "token",
-        "access_key",
-        "accesskey",
-        "account_key",
-        "accountkey",
-        "api_key",
-        "apikey",
-        "private_key",
-        "secret_key",
-        "encryption_key",
-        "key_base64",
-        "key_hex",
-        "credential",
-        "credentials",
-        "auth_header",
-        "authorization",
-        "signature",
-        "password_sha256_hex",
-    ];
-    let name = name.as_bytes();
-    let ends_with =
-        |ending: &&str| name[name.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes());
-    ENDINGS.iter().any(ends_with) && !name.eq_ignore_ascii_case(b"insert_deduplication_token")
-}
-
-fn find_in_sql(text: &str, from: usize, edits: &mut Edits) {
-    let tokens = lexer::significant(&text[from..]);
-    let mut spans = Vec::new();
-    let (mut in_authentication, mut in_collection, mut in_source) = (false, false, false);
-    // In a message the statement's head may be before the point where lexing started.
-    let in_database = text.split_whitespace().take(200).any(|word| word.eq_ignore_ascii_case("DATABASE"));
-    let mut calls = calls::OpenCalls::new(in_database);
-    for (at, token) in tokens.iter().enumerate() {
-        let previous_is = |word| at > 0 && tokens[at - 1].is(word);
-        let rest = &tokens[at + 1..];
-        in_authentication |= token.is("IDENTIFIED");
-        in_collection |= token.is("COLLECTION") && previous_is("NAMED");
-        in_source |= token.is("(") && previous_is("SOURCE");
-        calls.step(&tokens, at, &mut spans);
-        let is_key = |token: &Token| match token.kind {
-            TokenKind::Word => is_secret_name(token.text),
-            TokenKind::QuotedName | TokenKind::String => is_secret_name(&token.value()),
-            _ => false,
-        };
-        let value = match rest {
-            _ if in_collection && token.is("=") => literal(rest),
-            [value, ..] if in_authentication && token.is_any(&["BY", "SALT", "KEY"]) && !value.is("KEY") => {
-                literal(rest).or(Some(value.span()).filter(|_| token.is("BY")))
-            }
-            [sign, value @ ..] if sign.is_any(&["=", ":"]) && is_key(token) => literal(value),
-            [word, ..] if in_source && token.is("PASSWORD") && word.is_name() => Some(word.span()),
-            // Dictionary sources: PASSWORD 'x'.
-            _ if token.kind == TokenKind::Word && !previous_is("COLUMN") && is_key(token) => literal(rest),
-            _ => None,
-        };
-        spans.extend(value);
-    }
-    calls.finish(&tokens, &mut spans);
-    edits.extend(spans.into_iter().map(|span| (span.start + from..span.end + from, format!("'{HIDDEN}'"))));
-    for comment in lexer::tokens(&text[from..]).filter(|token| token.kind == TokenKind::Comment && from == 0).take(64) {
-        // People comment out old credentials.
-        find_in_sql(&text[..comment.end()], comment.start + 1, edits);
-    }
-}
-
-/// Where the literal that `tokens` start with stands.
-fn literal(tokens: &[Token]) -> Option<Range<usize>> {
-    match tokens {
-        [value, ..] if matches!(value.kind, TokenKind::String | TokenKind::Number | TokenKind::QuotedName) => {
-            Some(value.span())
-        }
-        [prefix, value, ..]
-            if prefix.is_any(&["-", "x", "b"]) && !value.is_name() && value.kind != TokenKind::Symbol =>
-        {
-            Some(prefix.start..value.end())
-        }
-        _ => None,
-    }
 }

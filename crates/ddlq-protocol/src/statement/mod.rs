@@ -1,7 +1,9 @@
 //! What can be told of a DDL statement from its tokens, whether or not it parses.
 
+mod alter;
 mod names;
 
+use std::fmt;
 use std::ops::Range;
 
 use crate::lexer::{self, Token, TokenKind};
@@ -68,14 +70,20 @@ pub struct OnCluster {
     pub span: Range<usize>,
 }
 
-/// A scanned statement.
-#[derive(Clone, Debug)]
+/// A scanned statement. Its `Debug` output leaves out the text, which may hold secrets.
+#[derive(Clone)]
 pub struct Statement<'a> {
     sql: &'a str,
     tokens: Vec<Token<'a>>,
     /// The tokens outside brackets, with the outermost brackets themselves, less the ON CLUSTER clause.
     outer: Vec<Token<'a>>,
     on_cluster: Option<OnCluster>,
+}
+
+impl fmt::Debug for Statement<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Statement").field("kind", &self.kind()).finish_non_exhaustive()
+    }
 }
 
 impl<'a> Statement<'a> {
@@ -136,6 +144,27 @@ impl<'a> Statement<'a> {
         self.outer.get(self.object_type_at()).map(|token| token.text.to_ascii_uppercase())
     }
 
+    /// Whether this keyword stands between the verb and the object type, as `MATERIALIZED` or `TEMPORARY` may. A
+    /// database or table of that name does not count.
+    pub fn has_modifier(&self, word: &str) -> bool {
+        let at = self.object_type_at();
+        let is_name = self.outer.get(at).is_some_and(|next| next.is("."));
+        !is_name && self.outer.iter().take(at).skip(1).any(|token| token.is(word))
+    }
+
+    /// The name in the ENGINE clause of a CREATE, and all tokens after it. The `=` is optional.
+    pub fn engine(&self) -> Option<&[Token<'a>]> {
+        let own_name = self.database().or_else(|| self.head_names().into_iter().next())?;
+        let after_name = &self.outer[self.outer.partition_point(|token| token.start < own_name.span.end)..];
+        let clauses = after_name.split(|token| token.is("SELECT")).next()?;
+        // A table that is copied or written to may be called `engine`.
+        let is_keyword =
+            |at: &usize| clauses[*at].is("ENGINE") && (*at == 0 || !clauses[*at - 1].is_any(&["AS", "TO", "."]));
+        let keyword = (0..clauses.len()).find(is_keyword)?;
+        let name = clauses[keyword + 1..].iter().find(|token| !token.is("=")).filter(|name| name.is_name())?;
+        Some(&self.tokens[self.tokens.partition_point(|token| token.start < name.start)..])
+    }
+
     /// Whether these keywords stand in a row anywhere outside quotes.
     pub fn has_words(&self, words: &[&str]) -> bool {
         !words.is_empty() && self.tokens.windows(words.len()).any(|run| starts_with(run, words))
@@ -156,63 +185,6 @@ impl<'a> Statement<'a> {
             }
             _ => return None,
         })
-    }
-
-    /// Whether one replica runs it for its whole shard, provided that its table is replicated.
-    pub fn runs_once_per_shard(&self) -> bool {
-        match (self.kind(), self.object_type().as_deref()) {
-            (Some(Kind::Optimize | Kind::Delete | Kind::Update), _)
-            | (Some(Kind::Create | Kind::Drop), Some("INDEX")) => true,
-            (Some(Kind::Drop), _) => self.tokens[0].is("TRUNCATE") && !self.tables().is_empty(),
-            (Some(Kind::Alter), Some("TABLE")) => {
-                let kinds: Vec<_> = self.alter_commands().into_iter().map(local_alter_kind).collect();
-                kinds.iter().any(|kind| kind.is_none() || *kind != kinds[0])
-            }
-            _ => false,
-        }
-    }
-
-    /// The commands of an ALTER TABLE, each without its parentheses.
-    pub fn alter_commands(&self) -> Vec<&[Token<'a>]> {
-        const VERBS: &[&str] = &[
-            "ADD",
-            "ALTER",
-            "APPLY",
-            "ATTACH",
-            "CLEAR",
-            "COMMENT",
-            "DELETE",
-            "DETACH",
-            "DROP",
-            "FETCH",
-            "FORGET",
-            "FREEZE",
-            "MATERIALIZE",
-            "MODIFY",
-            "MOVE",
-            "REMOVE",
-            "RENAME",
-            "REPLACE",
-            "RESET",
-            "UNFREEZE",
-            "UNLOCK",
-            "UPDATE",
-        ];
-        let (Some(Kind::Alter), Some(table)) = (self.kind(), self.head_names().into_iter().next()) else {
-            return Vec::new();
-        };
-        let mut rest = &self.tokens[self.tokens.partition_point(|token| token.start < table.span.end)..];
-        if starts_with(rest, &["ON", "CLUSTER"]) {
-            rest = rest.get(3..).unwrap_or_default();
-        }
-        lexer::split_commas(rest)
-            .map(|command| match command.first() {
-                Some(first) if first.is("(") => &command[1..lexer::closing_bracket(command, 0)],
-                _ => command,
-            })
-            // What starts with no verb continues a list, as in `MODIFY SETTING a = 1, b = 2`.
-            .filter(|command| command.first().is_some_and(|verb| verb.is_any(VERBS)))
-            .collect()
     }
 
     fn object_type_at(&self) -> usize {
@@ -269,24 +241,4 @@ impl<'a> Statement<'a> {
 
 fn starts_with(tokens: &[Token], words: &[&str]) -> bool {
     tokens.len() >= words.len() && tokens.iter().zip(words).all(|(token, word)| token.is(word))
-}
-
-/// Which of the commands that every replica must run for itself this is.
-fn local_alter_kind(command: &[Token]) -> Option<usize> {
-    const LOCAL: &[&[&str]] = &[
-        &["MODIFY", "SETTING"],
-        &["RESET", "SETTING"],
-        &["FREEZE", "PARTITION"],
-        &["FREEZE"],
-        &["UNFREEZE", "PARTITION"],
-        &["UNFREEZE"],
-        &["UNLOCK", "SNAPSHOT"],
-        &["COMMENT", "COLUMN"],
-        &["MODIFY", "COMMENT"],
-    ];
-    let to_storage = |pair: &[Token]| pair[0].is("TO") && pair[1].is_any(&["DISK", "VOLUME"]);
-    if starts_with(command, &["MOVE"]) && command.windows(2).any(to_storage) {
-        return Some(LOCAL.len());
-    }
-    LOCAL.iter().position(|words| starts_with(command, words))
 }

@@ -78,6 +78,8 @@ fn settings_take_every_literal_form() {
     let pairs = settings::parse("a.b = -1, `c d` = {'k':'v', 'l':'w'}, flag, e = 1., f = NULL, g = 'x''y'").unwrap();
     let flat: Vec<_> = pairs.iter().map(|(name, value)| format!("{name}|{value}")).collect();
     assert_eq!(flat, ["a.b|-1", "c d|{'k':'v', 'l':'w'}", "flag|true", "e|1.", "f|NULL", "g|x'y"]);
+    let shown = settings::parse_as_shown("a = true, b = FALSE, c, d = 'true', e = 9., f = {'k':'v'}, g = {}").unwrap();
+    assert!(shown.iter().map(|(_, value)| value).eq(["1", "0", "1", "true", "9", "[('k', 'v')]", "[]"]));
     assert!(["a =", "a b = 1", "a = 'x", "= 1"].iter().all(|line| settings::parse(line).is_none()));
 }
 
@@ -130,11 +132,20 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_entry_never_panics(at in 0..300usize, cut in 0..20usize, noise: Vec<u8>) {
+    fn a_damaged_entry_keeps_the_fields_before_the_damage(at in 0..300usize, cut in 0..20usize, noise: Vec<u8>) {
         let mut bytes = text_of(8).into_bytes();
         bytes.splice(at..at + cut, noise);
         let (entry, fault) = Entry::salvage(&bytes);
-        prop_assert_eq!(Entry::parse(&bytes).ok(), fault.is_none().then_some(entry));
+        let (whole, text) = (Entry::parse(text_of(8).as_bytes()).unwrap(), text_of(8));
+        if at >= text.find("hosts:").unwrap() {
+            prop_assert_eq!(&entry.query, &whole.query);
+        }
+        if at >= text.find("initiator:").unwrap() {
+            prop_assert_eq!(&entry.hosts, &whole.hosts);
+        }
+        if fault.is_none() {
+            prop_assert_eq!(Entry::parse(&entry.to_bytes()), Ok(entry));
+        }
         mask::znode(&bytes);
     }
 

@@ -1,4 +1,6 @@
+use ddlq_protocol::lexer::{self, TokenKind};
 use ddlq_protocol::{Entry, Outcome, mask};
+use proptest::prelude::*;
 
 /// `§` stands for a secret.
 const WITH_SECRETS: &str = "\
@@ -14,11 +16,11 @@ CREATE TABLE t AS azureBlobStorage('https://a', 'box', 'p', 'account', '§', 'CS
 CREATE TABLE t ENGINE = AzureBlobStorage('AccountName=a;AccountKey=§;Suffix=x', 'box', 'p')
 CREATE VIEW v AS SELECT * FROM remote('h', d.t, 'user', '§') JOIN remoteSecure('h', 'd', 't', 'user', '§')
 CREATE TABLE t ENGINE = URL('https://user:§@host/p?x=1&token=§', CSV, headers('X-Key' = '§'))
-CREATE TABLE t ENGINE = ODBC('DSN=a;Uid=b;Pwd=§', 'd', 't')
+CREATE TABLE t ENGINE = ODBC('§', 'd', 't') COMMENT 'DSN=a;Uid=b;Pwd=§'
 CREATE TABLE t ENGINE = Kafka SETTINGS kafka_sasl_username = 'u', kafka_sasl_password = '§'
 CREATE DICTIONARY x (a Int8) SOURCE(MYSQL(USER 'u' PASSWORD '§' PORT 3306))
 ALTER TABLE t UPDATE a = encrypt('aes-256-ofb', a, '§') WHERE 1
-CREATE TABLE t ENGINE = JDBC('jdbc:oracle:thin:scott/§@h:1521:x', 'd', 't')
+CREATE VIEW v AS SELECT database FROM mysql('h', 'd', 't', 'user', '§') COMMENT 'A DATABASE in MySQL'
 BACKUP TABLE t TO S3('https://b/k', 'KEYID', '§')
 CREATE USER u /* was IDENTIFIED BY '§' */ IDENTIFIED BY '§'";
 
@@ -34,11 +36,93 @@ fn secrets_and_nothing_else_are_hidden() {
     }
 }
 
+/// Each form in which ClickHouse hides a secret, and some in which it does not.
+fn corpus() -> Vec<&'static str> {
+    include_str!("secrets.sql").lines().chain(WITH_SECRETS.lines()).collect()
+}
+
+/// Secrets here are made of these characters, and nothing else in a test holds one. So any part of a secret shows.
+const SECRET_LETTERS: [char; 3] = ['ж', 'ф', 'щ'];
+
 #[test]
-fn a_statement_cut_anywhere_leaks_nothing() {
-    for (sql, _) in cases() {
-        for end in 0..sql.len() {
-            assert!(!mask::statement(&sql[..end]).contains("hunter2") || sql.contains("2@"), "{}", &sql[..end]);
+fn a_statement_cut_anywhere_leaks_no_part_of_a_secret() {
+    for template in WITH_SECRETS.lines() {
+        let sql = template.replace('§', "жфщ");
+        for (end, _) in sql.char_indices() {
+            let shown = mask::statement(&sql[..end]);
+            assert!(!shown.contains(SECRET_LETTERS), "{shown}");
+        }
+    }
+}
+
+const FILLERS: &[&str] = &[
+    " ",
+    " ",
+    "\n\t",
+    " /* database */ ",
+    " /* it's a TABLE, (really */ ",
+    " -- don't \"quote\" CREATE DATABASE\n",
+    " # 'x', 'y'\n",
+];
+const ENDINGS: &[&str] = &["", " COMMENT 'Mirror of the billing database in MySQL'", " -- a table", " COMMENT 'it''s'"];
+const PROSE: &[(&str, &str)] = &[
+    ("Code: 81. Database shop does not exist (in query: ", ")"),
+    ("Can't create table `x`: ", ". It isn't valid"),
+    ("See http://127.0.0.1:1/a -- \"CREATE DATABASE failed: ", ""),
+    ("/* ddl_entry=query-0000000001 */ ", "\nStack trace"),
+];
+/// What may stand in a secret that is a whole string. Escapes are as in single quotes.
+const AWKWARD: &[&str] = &["", " ", ",", ")", ";", "&", "=", "@", "--", "/*", "\"", "\\\\", "\\'", "''", " database "];
+
+/// `template` with its secrets filled in, filler between its tokens, and its whole-string secrets oddly quoted.
+fn disguised(template: &str, choices: &[usize]) -> String {
+    let mut choices = choices.iter().cycle();
+    let mut pick = |among: &[&'static str]| among[choices.next().unwrap() % among.len()];
+    let mut sql = String::new();
+    for token in lexer::tokens(template) {
+        sql += &match (token.kind, token.text) {
+            (TokenKind::Space, _) => pick(FILLERS).to_owned(),
+            (TokenKind::String, "'§'") => {
+                let awkward = pick(AWKWARD);
+                let quoted = if awkward.contains(['\\', '"']) {
+                    "'§'"
+                } else {
+                    pick(&["'§'", "'§'", "\"§\"", "$a$§$a$", "‘§’"])
+                };
+                quoted.replace('§', &format!("ж{awkward}фщ"))
+            }
+            (_, text) => text.replace('§', "жфщ"),
+        };
+    }
+    sql + pick(ENDINGS)
+}
+
+#[test]
+fn no_form_in_the_corpus_leaks() {
+    let mut leaks = Vec::new();
+    for sql in corpus().iter().map(|template| template.replace('§', "жфщ")) {
+        let shown = [mask::statement(&sql).into_owned(), mask::message(&format!("Can't run {sql}")).into_owned()];
+        leaks.extend(shown.into_iter().filter(|shown| shown.contains(SECRET_LETTERS)));
+    }
+    assert!(leaks.is_empty(), "{}", leaks.join("\n"));
+}
+
+proptest! {
+    #![proptest_config(proptest::test_runner::Config { cases: 3000, ..super::seeded() })]
+
+    #[test]
+    fn no_disguise_brings_any_part_of_a_secret_to_light(
+        template in prop::sample::select(corpus()),
+        choices in prop::collection::vec(0..1000_usize, 40),
+        (before, after) in prop::sample::select(PROSE),
+    ) {
+        let sql = disguised(template, &choices);
+        let message = format!("{before}{sql}{after}");
+        let entry = Entry { version: 1, query: sql.clone().into(), ..Entry::default() }.to_bytes();
+        let mark = Outcome::failure(62, &message).to_bytes();
+        let raw = |data: &[u8]| String::from_utf8_lossy(&mask::znode(data)).into_owned();
+        for shown in [mask::statement(&sql).into_owned(), mask::message(&message).into_owned(), raw(&entry), raw(&mark)] {
+            prop_assert!(!shown.contains(SECRET_LETTERS), "{}\nshows as\n{}", sql, shown);
         }
     }
 }
@@ -81,6 +165,12 @@ fn harmless_statements_are_untouched() {
         "CREATE TABLE t AS s3('https://b:9000/k', 'CSVWithNames', 'a Int8')",
         "CREATE TABLE t AS s3('https://b/k', NOSIGN, 'CSV')",
         "CREATE USER u IDENTIFIED WITH ldap SERVER 'corp'",
+        "CREATE TABLE t ON CLUSTER remote (url String, token FixedString(16) DEFAULT 'a') ENGINE = Distributed(a, b, c)",
+        "CREATE TABLE t (a Int8) ENGINE = ReplicatedMergeTree('/t/{shard}', '{replica}') ORDER BY a",
+        "CREATE VIEW v AS SELECT extract(DAY FROM toDate('2026-01-01')), CAST(a AS Decimal(9, 2)) FROM numbers(3)",
+        "ALTER TABLE t UPDATE token = other_token WHERE external_id = 5",
+        "CREATE TABLE t ENGINE = URL('http://host:8123/?page=1', CSV)",
+        "CREATE TABLE t ENGINE = Kafka('broker:9092', 'topic', 'group', 'CSV')",
     ] {
         assert_eq!(mask::statement(sql), sql);
     }

@@ -1,4 +1,4 @@
-use ddlq_protocol::Statement;
+use ddlq_protocol::{Outcome, Statement};
 
 /// `@` stands for the clause; after `|` come the kind and the tables.
 const FAMILIES: &str = "\
@@ -75,7 +75,14 @@ fn once_per_shard_follows_clickhouse() {
     for (sql, once) in [
         ("ALTER TABLE t ON CLUSTER c ADD COLUMN a Int8", true),
         ("ALTER TABLE t ON CLUSTER c MODIFY SETTING a = 1, b = 2", false),
-        ("ALTER TABLE t ON CLUSTER c (MODIFY SETTING a = 1), (RESET SETTING b)", true),
+        ("ALTER TABLE t ON CLUSTER c (MODIFY SETTING a = 1), (RESET SETTING b)", false),
+        ("ALTER TABLE t ON CLUSTER c MODIFY COLUMN a COMMENT 'x'", false),
+        ("ALTER TABLE t ON CLUSTER c MODIFY COLUMN IF EXISTS n.a COMMENT 'x' SETTINGS alter_sync = 2", false),
+        ("ALTER TABLE t ON CLUSTER c MODIFY COLUMN a COMMENT 'x', MODIFY COMMENT 'y', MODIFY SETTING a = 1", false),
+        ("ALTER TABLE t ON CLUSTER c MODIFY COLUMN a Int8 COMMENT 'x'", true),
+        ("ALTER TABLE t ON CLUSTER c MODIFY COLUMN a COMMENT 'x' FIRST", true),
+        ("ALTER TABLE t ON CLUSTER c MODIFY COLUMN a REMOVE COMMENT", true),
+        ("ALTER TABLE t ON CLUSTER c ADD COLUMN a Int8, MODIFY COMMENT 'y'", true),
         ("ALTER TABLE t ON CLUSTER c (COMMENT COLUMN a 'x'), (COMMENT COLUMN b 'y')", false),
         ("ALTER TABLE t ON CLUSTER c MOVE PARTITION 1 TO DISK 'cold'", false),
         ("ALTER TABLE t ON CLUSTER c MOVE PARTITION 1 TO TABLE u", true),
@@ -101,4 +108,25 @@ fn unqualified_names_in_queries_are_found() {
         let sql = format!("CREATE VIEW d.v ON CLUSTER c AS {query}");
         assert_eq!(Statement::new(&sql).other_unqualified_tables().join(","), names, "{query}");
     }
+}
+
+#[test]
+fn only_some_errors_of_some_statements_prove_that_nothing_was_done() {
+    for (code, sql, is_proof) in [
+        (517, "ALTER TABLE t ADD COLUMN a Int8, DROP COLUMN b", true),
+        (517, "ALTER TABLE t UPDATE v = v + 1, w = 2 WHERE 1", true),
+        (517, "ALTER TABLE t UPDATE v = v + 1 WHERE 1, ADD COLUMN a Int8", false),
+        (517, "ALTER TABLE t (DROP PARTITION 1), (ADD COLUMN a Int8)", false),
+        (242, "TRUNCATE TABLE t", true),
+        (242, "TRUNCATE DATABASE d", false),
+        (242, "CREATE TABLE t ENGINE = ReplicatedMergeTree ORDER BY a AS SELECT 1 AS a", false),
+        (202, "DROP TABLE a, b", true),
+        (341, "ALTER TABLE t UPDATE v = v + 1 WHERE 1", false),
+        (999, "ALTER TABLE t UPDATE v = v + 1 WHERE 1", false),
+        (241, "OPTIMIZE TABLE t", false),
+    ] {
+        assert_eq!(Outcome::failure(code, "").proves_no_effect(&Statement::new(sql)), is_proof, "{code} {sql}");
+    }
+    let from_another_server = Outcome::failure(202, "Received from ch-2:9000. Too many simultaneous queries");
+    assert!(!from_another_server.proves_no_effect(&Statement::new("CREATE TABLE t AS SELECT 1")));
 }
