@@ -84,6 +84,10 @@ impl Cache {
         }
     }
 
+    pub(crate) fn forget(&self, name: &str) {
+        self.entries.remove(name);
+    }
+
     /// Forgets the entries that are not in `names`, which is sorted.
     pub(crate) fn retain(&self, names: &[String]) {
         self.entries.retain(|name, _| names.binary_search(name).is_ok());

@@ -22,6 +22,15 @@ pub enum QueueError {
         /// Queues that a bounded search found.
         candidates: Vec<String>,
     },
+    /// Something was to be written, and the path is a Replicated database's log.
+    #[error(
+        "{path} is the log of a Replicated database, not an ON CLUSTER queue. Its replicas need every entry and clean \
+         it themselves, so nothing was changed; give the path of <distributed_ddl><path> in ClickHouse's config"
+    )]
+    DatabaseLog {
+        /// The log.
+        path: String,
+    },
 }
 
 fn next_step(candidates: &[String]) -> String {

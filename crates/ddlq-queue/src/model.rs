@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use ddlq_protocol::{Entry, EntryError, HostId, Kind, Outcome, Statement, codes, escape, mask};
+use ddlq_protocol::{Entry, EntryError, HostId, Kind, Outcome, Statement, codes, escape, mask, settings};
 use ddlq_store::{Node, Stat, StoreError};
 
 use crate::Secrets;
@@ -74,15 +74,16 @@ impl HostList {
     }
 }
 
-/// What was queued. It never changes. Its texts are masked unless the queue shows secrets.
-#[derive(Debug, Default)]
+/// What was queued. It never changes. Its texts are masked unless the queue shows secrets, and its `Debug`
+/// output leaves them out.
+#[derive(Default)]
 #[non_exhaustive]
 pub struct Submission {
     /// The entry's name, such as `query-0000000042`.
     pub name: String,
     /// When it was queued; 0 if the node cannot be read.
     pub create_time: i64,
-    /// The transaction that queued it. Unlike the name, it is not used again after a reset.
+    /// The transaction that queued it. Unlike the name, it is not used again after a reset of the queue.
     pub czxid: i64,
     /// Its format, if that much can be read.
     pub version: Option<u64>,
@@ -108,6 +109,18 @@ pub struct Submission {
     pub(crate) has_directories: bool,
 }
 
+impl fmt::Debug for Submission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Submission")
+            .field("name", &self.name)
+            .field("create_time", &self.create_time)
+            .field("czxid", &self.czxid)
+            .field("version", &self.version)
+            .field("kind", &self.kind)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Submission {
     pub(crate) fn new(
         name: &str,
@@ -122,6 +135,7 @@ impl Submission {
         let (entry, fault) = Entry::salvage(&node.data);
         let query = entry.query_text();
         let statement = Statement::new(&query);
+        let settings_line = String::from_utf8_lossy(entry.settings.as_deref().unwrap_or_default());
         let setting = |(name, value): (String, String)| {
             let value = secrets.setting(&name, &value);
             (name, value)
@@ -135,7 +149,7 @@ impl Submission {
             cluster: statement.cluster().unwrap_or_default().into(),
             kind: statement.kind(),
             initiator: (!entry.initiator.is_empty()).then(|| Host::from_id(&entry.initiator)),
-            settings: entry.setting_pairs().into_iter().map(setting).collect(),
+            settings: settings::parse_as_shown(&settings_line).into_iter().flatten().map(setting).collect(),
             user: entry.initiator_user.clone(),
             initial_query_id: String::from_utf8_lossy(&entry.initial_query_id).into(),
             is_newer_format: matches!(fault, Some(EntryError::UnknownVersion(version)) if version > Entry::MAX_VERSION),
@@ -143,6 +157,12 @@ impl Submission {
             has_directories: node.stat.num_children >= 2,
             hosts: HostList::intern(entry.hosts, recent_hosts),
         }
+    }
+
+    /// Whether both were read from one entry. Names return after a reset of the queue, and transaction ids too after
+    /// a rebuild of the ensemble.
+    pub fn is_same_entry(&self, other: &Self) -> bool {
+        self.name == other.name && self.czxid == other.czxid && self.create_time == other.create_time
     }
 
     /// The hosts that it is meant for, without repeats.
@@ -353,9 +373,10 @@ impl EntryState {
         usize::try_from(active_cversion).unwrap_or(0).saturating_sub(self.hosts.iter().map(expected).sum()) / 2
     }
 
-    /// Whether every listed host has its own mark.
+    /// Whether every listed host has its own mark. An entry that lists none does not say who needs it, and so never is.
     pub fn is_finished_everywhere(&self) -> bool {
-        self.hosts.iter().all(|host| !host.is_listed || host.status() == Status::Finished)
+        !self.submission.hosts().is_empty()
+            && self.hosts.iter().all(|host| !host.is_listed || host.status() == Status::Finished)
     }
 
     /// The timeout that its initiator met, if by `now` it has outlasted its deadline. Its marks must be loaded.

@@ -1,9 +1,10 @@
 //! The handle through which a queue is read.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ddlq_protocol::{ENTRY_PREFIX, QueuePaths, mask};
+use ddlq_protocol::{ENTRY_PREFIX, QueuePaths, Topology, mask};
 use ddlq_store::{Meter, Reader, Store};
 
 use crate::cache::{Cache, CacheOptions};
@@ -42,6 +43,8 @@ pub struct Queue {
     pub(crate) paths: QueuePaths,
     pub(crate) secrets: Secrets,
     pub(crate) cache: Option<Arc<Cache>>,
+    /// Escaped ids.
+    pub(crate) configured_hosts: Arc<BTreeSet<String>>,
     fixed_now: Option<i64>,
 }
 
@@ -54,8 +57,14 @@ impl Queue {
             paths: QueuePaths::default(),
             secrets: Secrets::Masked,
             cache: None,
+            configured_hosts: Arc::default(),
             fixed_now,
         }
+    }
+
+    /// The same queue through another client of its ensemble, whose lost sessions are its own.
+    pub fn with_store(self, store: Arc<dyn Store>) -> Self {
+        Self { reader: Reader::new(store), ..self }
     }
 
     /// Uses other paths.
@@ -66,6 +75,14 @@ impl Queue {
     /// Shows or masks secrets.
     pub fn with_secrets(self, secrets: Secrets) -> Self {
         Self { secrets, ..self }.with_fresh_cache()
+    }
+
+    /// Counts the hosts of these clusters as this queue's, even before an entry lists them. The registry cannot tell:
+    /// installations with queues of their own share it.
+    pub fn with_hosts_of(mut self, topology: &Topology) -> Self {
+        let replicas = topology.clusters.values().flat_map(|cluster| cluster.replicas());
+        Arc::make_mut(&mut self.configured_hosts).extend(replicas.map(|replica| replica.host.encode()));
+        self
     }
 
     /// Stops the clock at `now`, in milliseconds since 1970.

@@ -113,7 +113,11 @@ impl Queue {
         let path =
             |(entry, host): &(&EntryState, &HostProgress)| self.paths.under(entry.name(), &["finished", &host.host.id]);
         let paths: Vec<_> = due.iter().map(path).collect();
-        for ((_, host), node) in due.iter().zip(self.reader.get_many(&paths, Expect::Present).await?) {
+        for ((entry, host), node) in due.iter().zip(self.reader.get_many(&paths, Expect::Present).await?) {
+            // The next read may succeed, and nothing in the directories would show it.
+            if let (Some(cache), Err(_)) = (&self.cache, &node) {
+                cache.forget(entry.name());
+            }
             host.mark.get_or_init(|| Mark::new(node, self.secrets));
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! One look at the whole queue, host by host. It is not atomic. Times are milliseconds since 1970.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use ddlq_store::{Expect, Stat};
+use ddlq_store::{Expect, Stat, StoreError};
 
 use crate::{EntryState, Host, Queue, Result, ShardState, Status, Submission};
 
@@ -15,7 +15,7 @@ pub struct Reading {
     pub now: i64,
     /// Oldest first, with their marks.
     pub entries: Vec<Arc<EntryState>>,
-    /// Every host that an entry lists or the registry knows, by name.
+    /// By name: every host that an entry lists, and those of [`Queue::with_hosts_of`] that the registry knows.
     pub hosts: Vec<HostView>,
     /// Whether it is of a store that does not change, so that nothing can be confirmed.
     pub is_snapshot: bool,
@@ -35,8 +35,8 @@ pub struct Reading {
 pub struct HostView {
     /// The host.
     pub host: Arc<Host>,
-    /// Whether it has a live marker in the registry. `None` if no host has, or if this one works without
-    /// registering, as servers from before late 2024 do.
+    /// Whether it has a live marker in the registry. `None` if that cannot be read, if no host has one, or if this one
+    /// works without registering, as servers from before late 2024 do.
     pub online: Option<bool>,
     /// The entries that it has not finished, a running one included, oldest first.
     pub waiting: Vec<usize>,
@@ -116,32 +116,38 @@ impl Queue {
     }
 
     async fn read_registry(&self, hosts: &mut Vec<HostView>) -> Result<()> {
-        let ids = match self.reader.list(self.paths.replicas()).await {
+        let registered = match self.reader.list(self.paths.replicas()).await {
+            Ok(listing) => listing.unwrap_or_default(),
             Err(error) if error.is_connection_fault() => return Err(error.into()),
-            listing => listing.ok().flatten().unwrap_or_default(),
+            // With no registration read, `online` is unknown for every host.
+            Err(_) => Vec::new(),
         };
-        let paths: Vec<_> = ids.iter().map(|id| self.paths.registration(id)).collect();
+        let listed: HashSet<_> = hosts.iter().map(|view| view.host.id.clone()).collect();
+        let ours: Vec<_> =
+            registered.into_iter().filter(|id| listed.contains(id) || self.configured_hosts.contains(id)).collect();
+        let not_yet_listed = ours.iter().filter(|id| !listed.contains(*id));
+        hosts.extend(not_yet_listed.map(|id| HostView::new(Arc::new(Host::from_id(id)))));
+        hosts.sort_by(|a, b| a.host.cmp(&b.host));
+
+        let paths: Vec<_> = ours.iter().map(|id| self.paths.registration(id)).collect();
         let nodes = self.reader.get_many(&paths, Expect::Present).await?;
         // The marker is a registration's only child.
-        let mut stats: HashMap<_, _> =
-            ids.iter().zip(nodes).filter_map(|(id, node)| Some((id.as_str(), node.ok()?.stat))).collect();
-        let is_in_use = stats.values().any(|stat| stat.num_children > 0);
-        let in_use_since = stats.values().map(|stat| stat.ctime).min();
-        let register = |view: &mut HostView, stat: Option<Stat>| {
+        let is_in_use = nodes.iter().flatten().any(|node| node.stat.num_children > 0);
+        let in_use_since = nodes.iter().flatten().map(|node| node.stat.ctime).min();
+        let registrations: HashMap<_, _> = ours.iter().zip(nodes).collect();
+        for view in hosts {
+            let stat = match registrations.get(&view.host.id) {
+                Some(Ok(node)) => Some(node.stat),
+                Some(Err(StoreError::NoNode(_))) | None => None,
+                Some(Err(_)) => continue,
+            };
             let has_never_announced =
-                stat.is_none_or(|stat| (stat.num_children, stat.cversion, stat.mtime) == (0, 0, stat.ctime));
+                stat.is_none_or(|stat| stat.num_children == 0 && stat.cversion == 0 && stat.mtime == stat.ctime);
             let works_without = has_never_announced && view.last_finished.map(|(_, time)| time) > in_use_since;
             view.online = (is_in_use && !works_without).then(|| stat.is_some_and(|stat| stat.num_children > 0));
             view.registered_at = stat.map(|stat| stat.ctime);
             view.online_since = stat.filter(|stat| stat.num_children > 0).map(|stat| stat.mtime);
-        };
-        hosts.iter_mut().for_each(|view| register(view, stats.remove(&*view.host.id)));
-        for (id, stat) in stats {
-            let mut view = HostView::new(Arc::new(Host::from_id(id)));
-            register(&mut view, Some(stat));
-            hosts.push(view);
         }
-        hosts.sort_by(|a, b| a.host.cmp(&b.host));
         Ok(())
     }
 

@@ -3,9 +3,10 @@
 //! `finished` without `active` tells every worker that the entry is being deleted. `active` without `finished` makes
 //! ClickHouse run the statement, fail to mark it, and run it again for ever. No step here can leave the second state.
 
-use ddlq_store::{CreateMode, Expect, Meter, Result, Session, StoreError, WriteOp};
+use ddlq_protocol::ENTRY_PREFIX;
+use ddlq_store::{CreateMode, Expect, Meter, Result, Session, StoreError, WriteOp, path};
 
-use crate::Queue;
+use crate::{Queue, QueueError};
 
 /// The state of an entry's `active` and `finished`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,29 @@ pub enum Removal {
 }
 
 impl Queue {
+    /// Fails if the path is a Replicated database's log, whose entries look much like the queue's. Whatever writes
+    /// calls this first.
+    pub async fn refuse_database_log(&self) -> crate::Result<()> {
+        let queue = self.paths.queue();
+        let mut signs = Vec::new();
+        match path::split(queue) {
+            Some((database, "log")) => signs.push(path::join(database, "max_log_ptr")),
+            Some(_) => {}
+            // A chroot hides the name and the parent, so only the entries can tell.
+            None => {
+                let names = self.reader.list(queue).await?.unwrap_or_default();
+                let newest = names.iter().rev().filter(|name| name.starts_with(ENTRY_PREFIX)).take(32);
+                signs.extend(newest.map(|name| self.paths.under(name, &["committed"])));
+            }
+        }
+        let nodes = self.reader.get_many(&signs, Expect::MaybeMissing).await?;
+        if nodes.iter().all(|node| matches!(node, Err(StoreError::NoNode(_)))) {
+            Ok(())
+        } else {
+            Err(QueueError::DatabaseLog { path: queue.to_owned() })
+        }
+    }
+
     /// Creates both directories in one step, if the server can. Otherwise that is left to the workers.
     pub async fn create_directories(&self, session: &dyn Session, entry: &str) -> Result<()> {
         let create = |name| WriteOp::Create(self.paths.under(entry, &[name]), Vec::new(), CreateMode::Persistent);
