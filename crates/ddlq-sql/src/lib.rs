@@ -12,7 +12,7 @@ mod rewrite;
 mod text;
 mod value;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use chrono_tz::Tz;
@@ -21,10 +21,11 @@ use datafusion::execution::session_state::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::planner::ExprPlanner;
 use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
+pub use ddlq_tables::types::type_name;
 pub use error::{Error, Result};
 pub use query::Query;
 pub use text::{MAX_QUERY_BYTES, ends_statement, parameter_count, split_statements};
-pub use value::{Value, type_name};
+pub use value::Value;
 
 /// What the SQL needs to know of its surroundings. Start from the default and set fields.
 #[derive(Clone, Debug)]
@@ -36,11 +37,13 @@ pub struct Options {
     pub now: Option<i64>,
     /// What `hostName()` and `FQDN()` return.
     pub host_name: String,
+    /// What `getMacro()` returns, by name.
+    pub macros: BTreeMap<String, String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { timezone: Tz::UTC, now: None, host_name: "ddlq".into() }
+        Self { timezone: Tz::UTC, now: None, host_name: "ddlq".into(), macros: BTreeMap::new() }
     }
 }
 
@@ -110,11 +113,13 @@ impl ClickHouseSql {
             let mut statement = parsed.statement.clone();
             let surroundings =
                 rewrite::Surroundings { state: &state, options: &self.options, now, parameters, spellings: &spellings };
-            let notices = rewrite::statement(&mut statement, &surroundings, &parsed.settings)?;
+            let mut notices = rewrite::statement(&mut statement, &surroundings, &parsed.settings)?;
             match state.statement_to_plan(Statement::Statement(Box::new(statement))).await {
                 Ok(plan) => {
                     let only_reads = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
                     only_reads.with_allow_statements(false).verify_plan(&plan)?;
+                    notices.extend(plan::table_notes(&plan, sql)?);
+                    let state = plan::state_safe_for_lambdas(state, &plan)?;
                     return Query::new(plan, state, parsed.format, notices);
                 }
                 Err(error) => {

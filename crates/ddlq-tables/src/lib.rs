@@ -6,9 +6,12 @@
 mod adapter;
 pub mod enums;
 mod tables;
+pub mod types;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use adapter::{Note, notes};
 pub use chrono_tz::Tz;
 pub use datafusion;
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
@@ -34,6 +37,8 @@ pub struct Options {
     pub zookeeper_roots: Option<Vec<String>>,
     /// What `system.clusters` and `system.macros` show.
     pub topology: Topology,
+    /// The names that the config gives to shards, by cluster and shard number.
+    pub shard_names: BTreeMap<(String, usize), String>,
     /// The thresholds of `system.ddl_findings`, and the limits behind `expire_time`.
     pub diagnosis: ddlq_queue::diagnosis::Options,
 }
@@ -45,6 +50,7 @@ impl Default for Options {
             unrestricted_reads: false,
             zookeeper_roots: None,
             topology: Topology::default(),
+            shard_names: BTreeMap::new(),
             diagnosis: Default::default(),
         }
     }
@@ -68,7 +74,13 @@ pub fn register(context: &SessionContext, queue: Queue, options: Options) -> Res
             schema
         }
     };
-    for table in tables::all(&queue, &Arc::new(options)) {
+    let queue = queue.with_hosts_of(&options.topology);
+    let options = Arc::new(options);
+    for table in tables::all(&queue, &options) {
+        schema.register_table(table.name().to_owned(), Arc::new(table))?;
+    }
+    // An engine may well have such tables of its own.
+    for table in tables::of_catalog(&queue, &options).into_iter().filter(|table| !schema.table_exist(table.name())) {
         schema.register_table(table.name().to_owned(), Arc::new(table))?;
     }
     context.add_analyzer_rule(Arc::new(enums::EnumLiterals));

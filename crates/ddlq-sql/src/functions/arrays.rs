@@ -9,6 +9,13 @@ use crate::Value;
 
 pub(super) const SAME_TYPE: Returns = Computed(|arguments| Ok(arguments.arg_fields[0].data_type().clone()));
 
+/// Repeats each item of an array, and then the whole, so that arrays unnested side by side give every combination.
+pub(crate) const SPREAD: &str = "\u{2063}spread";
+/// The default of its argument's type, which is NULL for a nullable one.
+pub(crate) const TYPE_DEFAULT: &str = "\u{2063}type_default";
+/// The most rows that the `arrayJoin`s of one row may combine into.
+const MAX_COMBINATIONS: usize = 1_000_000;
+
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("length", 1..=1, Int, |call| match call.values[0] {
         Value::List(items) => Ok(Value::Int(items.len() as i128)),
@@ -66,12 +73,29 @@ pub(super) static FUNCTIONS: &[Function] = &[
             _ => Value::List(flagged(call.list(0)?, call.list(1)?)),
         })
     }),
+    Function::new(SPREAD, 3..=3, SAME_TYPE, spread),
+    Function::new(TYPE_DEFAULT, 1..=1, SAME_TYPE, only_in_a_plan),
+    Function::new("toTypeName", 1..=1, Returns::Text, only_in_a_plan).nulls(Nulls::Absorb),
     Function::new("assumeNotNull", 1..=1, SAME_TYPE, |call| match call.values[0] {
         Value::Null => Ok(Value::default_of(call.result_type)),
         value => Ok(value.clone()),
     })
     .nulls(Nulls::Absorb),
 ];
+
+/// For the functions that `plan` replaces with a literal, once it knows their argument's type.
+fn only_in_a_plan<'a>(_: &Call<'a>) -> Outcome<'a> {
+    Err("its argument's type is not known in this place; call it in the select list".into())
+}
+
+fn spread<'a>(call: &Call<'a>) -> Outcome<'a> {
+    let (items, each, whole) = (call.list(0)?, call.int(1)? as usize, call.int(2)? as usize);
+    if items.len().saturating_mul(each).saturating_mul(whole) > MAX_COMBINATIONS {
+        return Err(format!("the arrayJoins of one row combine into more than the limit of {MAX_COMBINATIONS} rows"));
+    }
+    let once = items.iter().flat_map(|item| std::iter::repeat_n(item, each));
+    Ok(Value::List(once.cycle().take(items.len() * each * whole).cloned().collect()))
+}
 
 fn is_equal(a: &Value, b: &Value) -> bool {
     match (a, b) {

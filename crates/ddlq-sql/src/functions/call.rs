@@ -76,7 +76,7 @@ impl<'a> Call<'a> {
             Value::Time(time, _) => Some(time.with_timezone(&named.unwrap_or(time.timezone()))),
             Value::Date(day) => calendar::resolve(day.and_time(NaiveTime::MIN), zone),
             Value::Text(text) => {
-                let time = ddlq_store::snapshot::parse_time(text, zone).and_then(|time| from_microseconds(time * 1000));
+                let time = super::read_time(text, zone);
                 return time.ok_or_else(|| format!("cannot read {text:?} as a time; write YYYY-MM-DD hh:mm:ss"));
             }
             _ => from_microseconds((self.float(at).or_else(|_| expected("a time", at))? * 1e6).round() as i64),

@@ -6,8 +6,10 @@ mod call;
 mod coercions;
 mod numbers;
 mod readable;
+mod summaries;
 mod text;
 mod time;
+mod time_text;
 
 use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
@@ -22,8 +24,11 @@ use datafusion::logical_expr::{
 };
 
 use crate::Value;
+pub(crate) use arrays::{SPREAD, TYPE_DEFAULT};
 use call::{Call, Outcome};
 pub(crate) use coercions::{CONDITION, NULLABLE, NUMBER, as_number};
+pub(crate) use summaries::{MOST_FREQUENT, QUANTILES};
+pub(crate) use time_text::read_time;
 
 /// DataFusion's memory pool does not count what a function returns.
 const MAX_BATCH_BYTES: usize = 256 << 20;
@@ -91,7 +96,9 @@ impl Function {
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
-    [text::FUNCTIONS, readable::FUNCTIONS, numbers::FUNCTIONS, time::FUNCTIONS, arrays::FUNCTIONS].into_iter().flatten()
+    [text::FUNCTIONS, readable::FUNCTIONS, numbers::FUNCTIONS, time::FUNCTIONS, arrays::FUNCTIONS, summaries::FUNCTIONS]
+        .into_iter()
+        .flatten()
 }
 
 pub(crate) fn lookup(name: &str) -> Option<&'static Function> {

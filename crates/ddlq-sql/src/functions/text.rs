@@ -84,10 +84,25 @@ pub(super) static FUNCTIONS: &[Function] = &[
             NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
         Ok(utf8_percent_encode(call.text(0)?, &ESCAPED).to_string().into())
     }),
+    Function::new("hex", 1..=1, Text, hex),
     Function::new("errorCodeToName", 1..=1, Text, |call| {
         Ok(i32::try_from(call.int(0)?).ok().and_then(ddlq_protocol::codes::name).unwrap_or("").into())
     }),
 ];
+
+/// A number has no leading zero bytes, and a negative one is 64 bits wide.
+fn hex<'a>(call: &Call<'a>) -> Outcome<'a> {
+    let number = match call.values[0] {
+        Value::Text(text) => return joined(text.bytes().map(|byte| format!("{byte:02X}"))),
+        Value::Bool(value) => u64::from(*value),
+        Value::Int(value) => *value as u64,
+        Value::Date(day) => day.to_epoch_days() as u64,
+        Value::Time(time, 0) => time.timestamp() as u64,
+        _ => return Err("the argument must be a string, an integer, a Date or a DateTime".into()),
+    };
+    let digits = format!("{number:X}");
+    Ok(if digits.len() % 2 == 0 { digits } else { format!("0{digits}") }.into())
+}
 
 /// A condition is a number to ClickHouse.
 fn plain(value: &Value) -> String {

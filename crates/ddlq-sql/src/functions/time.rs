@@ -22,6 +22,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("toDate date", 1..=2, Date, |call| match call.values[0] {
         // A small number counts days, and a large one seconds.
         Value::Int(days @ 0..65_536) => Ok(NaiveDate::from_epoch_days(*days as i32).map_or(Value::Null, Value::Date)),
+        Value::Float(days @ 0.0..65_536.0) => {
+            Ok(NaiveDate::from_epoch_days(*days as i32).map_or(Value::Null, Value::Date))
+        }
+        Value::Text(text) if text.trim().len() < "YYYYMMDD".len() => {
+            Err(format!("cannot read {text:?} as a date; write YYYY-MM-DD"))
+        }
         _ => Ok(Value::Date(call.time(0)?.date_naive())),
     })
     .zoned(),

@@ -14,7 +14,7 @@ pub(crate) fn is_declared_bool(plan: &LogicalPlan, at: usize) -> bool {
     computed.is_some_and(|expr| is_declared(expr, plan))
 }
 
-fn is_declared(expr: &Expr, node: &LogicalPlan) -> bool {
+pub(super) fn is_declared(expr: &Expr, node: &LogicalPlan) -> bool {
     match expr {
         Expr::Literal(..) | Expr::Cast(_) | Expr::TryCast(_) => true,
         Expr::Alias(alias) => is_declared(&alias.expr, node),

@@ -88,20 +88,22 @@ impl Operators {
         })
     }
 
-    /// The time in a literal that Arrow cannot read, such as one in an hour that the clocks skip or repeat.
-    fn unclear_time(&self, expr: &Expr) -> Option<i64> {
-        let text = expr.as_literal()?.try_as_str()??;
-        ddlq_store::snapshot::parse_time(text, self.zone).filter(|_| string_to_datetime(&self.zone, text).is_err())
+    /// Whether it is a time that Arrow cannot read, such as one in an hour that the clocks skip or repeat.
+    fn is_unclear_time(&self, expr: &Expr) -> bool {
+        let Some(text) = expr.as_literal().and_then(|value| value.try_as_str()?) else { return false };
+        string_to_datetime(&self.zone, text).is_err() && functions::read_time(text, self.zone).is_some()
     }
 
     /// The left side of a comparison, as what the right side can be compared with.
     fn comparable(&self, expr: Expr, own: Sort, other: Sort) -> Expr {
         match (own, other) {
             (Sort::Condition, Sort::Number) => as_number(expr),
-            (Sort::Number | Sort::Date, Sort::Time(_)) => self.call("toDateTime", [expr]),
-            (Sort::Other, Sort::Time(_)) if let Some(time) = self.unclear_time(&expr) => {
-                self.call("toDateTime", [lit(time / 1000)])
+            (Sort::Number, Sort::Time(false)) => self.call("toDateTime64", [expr, lit(6_i64)]),
+            (Sort::Other, Sort::Time(false)) if self.is_unclear_time(&expr) => {
+                self.call("toDateTime64", [expr, lit(6_i64)])
             }
+            (Sort::Number | Sort::Date, Sort::Time(_)) => self.call("toDateTime", [expr]),
+            (Sort::Other, Sort::Time(_)) if self.is_unclear_time(&expr) => self.call("toDateTime", [expr]),
             (Sort::Number, Sort::Date) => self.call("toDate", [expr]),
             _ => expr,
         }

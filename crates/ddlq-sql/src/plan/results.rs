@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{Column, DFSchema, Result, ScalarValue};
+use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
+use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Aggregate, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Projection, SortExpr, lit, when,
 };
 use datafusion::optimizer::AnalyzerRule;
 use ddlq_tables::enums::{Enum, rewrite_expressions};
 
-use crate::{Value, functions};
+use super::nullability::may_be_null;
+use super::type_names::type_name_of;
+use crate::Value;
+use crate::functions::TYPE_DEFAULT;
 
 #[derive(Debug)]
 pub(crate) struct ClickHouseResults;
@@ -76,6 +80,14 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
                 call.args[0] = values.number(call.args[0].clone());
             }
         }
+        Expr::ScalarFunction(call) if call.name() == "toTypeName" => {
+            return Ok(lit(type_name_of(&call.args[0], node)?));
+        }
+        Expr::ScalarFunction(call) if call.name() == TYPE_DEFAULT => {
+            let data_type = call.args[0].get_type(&merge_schema(&node.inputs()))?;
+            let value = if may_be_null(&call.args[0], node) { Value::Null } else { Value::default_of(&data_type) };
+            return default_value(value, &data_type);
+        }
         Expr::InSubquery(test) if test.negated => {
             let subquery = &mut test.subquery.subquery;
             let first = Expr::Column(subquery.schema().qualified_field(0).into());
@@ -91,57 +103,26 @@ fn add_defaults(aggregate: Aggregate) -> Result<LogicalPlan> {
     let mut outputs: Vec<_> = aggregate.schema.columns().into_iter().map(Expr::Column).collect();
     let first = outputs.len() - aggregate.aggr_expr.len();
     let mut has_defaults = false;
+    let plan = LogicalPlan::Aggregate(aggregate.clone());
     for (output, expr) in outputs[first..].iter_mut().zip(&aggregate.aggr_expr) {
         let Expr::AggregateFunction(call) = expr.clone().unalias_nested().data else { continue };
         let data_type = output.get_type(&aggregate.schema)?;
-        let keys = call.params.order_by.iter().map(|key| &key.expr).filter(|key| !super::ordering::is_carried_key(key));
-        let is_nullable =
-            call.params.args.iter().chain(keys).any(|argument| may_be_null(argument, aggregate.input.schema()));
         let default = match call.func.name() {
             _ if !aggregate.group_expr.is_empty() && call.params.filter.is_none() => continue,
             "array_agg" => Value::List(Vec::new()),
-            _ if is_nullable => continue,
+            _ if may_be_null(expr, &plan) => continue,
             "sum" | "min" | "max" | "first_value" | "last_value" => Value::default_of(&data_type),
             "avg" | "percentile_cont" if data_type == DataType::Float64 => Value::Float(f64::NAN),
             _ => continue,
         };
-        let default = ScalarValue::try_from_array(&Value::to_array(vec![default], &data_type)?, 0)?;
+        let default = default_value(default, &data_type)?;
         let (qualifier, name) = output.qualified_name();
-        *output =
-            when(output.clone().is_null(), lit(default)).otherwise(output.clone())?.alias_qualified(qualifier, name);
+        *output = when(output.clone().is_null(), default).otherwise(output.clone())?.alias_qualified(qualifier, name);
         has_defaults = true;
     }
-    let plan = LogicalPlan::Aggregate(aggregate);
     if has_defaults { Projection::try_new(outputs, Arc::new(plan)).map(LogicalPlan::Projection) } else { Ok(plan) }
 }
 
-/// Whether ClickHouse would call the type nullable. DataFusion calls nearly every function's result so.
-fn may_be_null(expr: &Expr, schema: &DFSchema) -> bool {
-    let any_part =
-        || expr.apply_children(|part| Ok(stop_if(may_be_null(part, schema)))).is_ok_and(|end| end == stop_if(true));
-    match expr {
-        // Ours are nullable only for znodes that may not be read.
-        Expr::Column(Column { relation: Some(table), .. }) if table.table() == "zookeeper" => false,
-        Expr::Column(_) => expr.nullable(schema).unwrap_or(true),
-        Expr::Literal(value, _) => value.is_null(),
-        Expr::IsNull(_) | Expr::IsNotNull(_) => false,
-        Expr::TryCast(_) | Expr::ScalarSubquery(_) => true,
-        Expr::Case(case) if case.expr.is_some() => any_part(),
-        Expr::Case(case) => {
-            case.else_expr.as_ref().is_none_or(|other| may_be_null(other, schema))
-                || case.when_then_expr.iter().any(|(_, then)| may_be_null(then, schema))
-        }
-        Expr::ScalarFunction(call) => match (call.name(), functions::null_behaviour(call.name())) {
-            ("coalesce", _) => call.args.iter().all(|argument| may_be_null(argument, schema)),
-            ("nullif", _) | (_, Some((true, _))) => true,
-            (_, Some((_, false))) => false,
-            _ => any_part(),
-        },
-        _ => any_part(),
-    }
-}
-
-fn stop_if(found: bool) -> datafusion::common::tree_node::TreeNodeRecursion {
-    use datafusion::common::tree_node::TreeNodeRecursion::{Continue, Stop};
-    if found { Stop } else { Continue }
+fn default_value(value: Value, data_type: &DataType) -> Result<Expr> {
+    Ok(lit(ScalarValue::try_from_array(&Value::to_array(vec![value], data_type)?, 0)?))
 }

@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::ast::{Expr, Function, FunctionArguments};
 use super::Rewriter;
 use super::build::{self, arguments, function_name};
 use super::expressions::as_condition;
-use crate::functions::NUMBER;
+use crate::functions::{MOST_FREQUENT, NUMBER, QUANTILES};
 use crate::{Error, Result};
 
 /// Space-separated names, the number of arguments and the DataFusion call. `$3` is a quantile's level and `#` marks an
@@ -30,6 +30,9 @@ pub(super) const AGGREGATES: &[(&str, usize, &str)] = &[
     ("groupArray array_agg", 1, "array_agg($1) FILTER (WHERE $1 IS NOT NULL)"),
     ("groupUniqArray", 1, "array_agg(DISTINCT $1) FILTER (WHERE $1 IS NOT NULL)"),
     ("quantile median", 1, "percentile_cont(CAST($1 AS DOUBLE), $3)"),
+    // These two gather the values, and a function of the array does the rest.
+    ("topK", 1, "array_agg($1) FILTER (WHERE $1 IS NOT NULL)"),
+    ("quantiles", 1, "array_agg(CAST($1 AS DOUBLE)) FILTER (WHERE $1 IS NOT NULL)"),
     ("stddevPop", 1, "stddev_pop(#)"),
     ("stddevSamp", 1, "stddev_samp(#)"),
     ("varPop", 1, "var_pop(#)"),
@@ -66,16 +69,27 @@ impl Rewriter<'_> {
         let row = rows.iter().find(|(count, _)| *count == values.len() && has_condition == condition.is_some());
         let counts = rows.iter().map(|(count, _)| count + usize::from(has_condition));
         let (_, template) = row.ok_or_else(|| super::calls::wrong_count(name, counts))?;
-        let level = match &arguments(&function.parameters)[..] {
-            [] => build::number(0.5),
-            [level] if template.contains("$3") => (*level).clone(),
+        let mut parameters: Vec<_> = arguments(&function.parameters).into_iter().cloned().collect();
+        let mut level = build::number(0.5);
+        let mut last_step = None;
+        match &parameters[..] {
+            [] | [_] if super::calls::is_among(name, "topK topKIf") => {
+                parameters.resize(1, build::number(10));
+                last_step = Some(MOST_FREQUENT);
+            }
+            [] if super::calls::is_among(name, "quantiles quantilesIf") => {
+                return Err(Error::query(format!("function {name} needs its levels, as in {name}(0.5, 0.9)(…)")));
+            }
+            _ if super::calls::is_among(name, "quantiles quantilesIf") => last_step = Some(QUANTILES),
+            [] => {}
+            [given] if template.contains("$3") => level = given.clone(),
             _ => {
                 return Err(Error::unsupported(
                     &format!("{name} with these parameters"),
                     "call it with arguments only",
                 ));
             }
-        };
+        }
         values.resize(2, build::number(0));
         values.push(level);
         let mut result = self.fill(&template.replace('#', &format!("\"{NUMBER}\"($1)")), &values)?;
@@ -91,6 +105,9 @@ impl Rewriter<'_> {
                 list.clauses.extend(written.clauses.iter().cloned());
             }
         }
-        Ok(Some(result))
+        Ok(Some(match last_step {
+            Some(function) => build::call(function, [result].into_iter().chain(parameters)),
+            None => result,
+        }))
     }
 }

@@ -58,7 +58,7 @@ impl Rewriter<'_> {
         }))
     }
 
-    fn has_aggregate(&self, expr: &Expr) -> bool {
+    pub(super) fn has_aggregate(&self, expr: &Expr) -> bool {
         let found =
             |part: &Expr| if self.is_aggregate(part) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         // A scalar subquery's aggregates are its own.

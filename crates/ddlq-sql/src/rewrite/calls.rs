@@ -4,19 +4,21 @@ use std::ops::ControlFlow;
 
 use datafusion::execution::SessionState;
 use datafusion::sql::sqlparser::ast::{
-    self, BinaryOperator, Expr, Function, FunctionArguments, Ident, LambdaFunction, ObjectName, visit_expressions_mut,
+    self, BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LambdaFunction,
+    ObjectName, visit_expressions_mut,
 };
 
 use super::build::{self, arguments, as_string, call, function_name, number, string};
 use super::expressions::as_condition;
+use super::frames::IN_FRAME;
 use super::templates::TEMPLATES;
 use super::{HIDDEN_MARK, Rewriter, aggregates};
 use crate::error::closest;
 use crate::{Error, Result, functions};
 
 /// The functions that [`Rewriter::special_call`] handles.
-const SPECIAL: &str = "now now64 today yesterday current_timestamp current_date hostName FQDN currentDatabase timezone if \
-                       multiIf and or cast array tuple arrayMap arrayFilter arrayExists arrayAll arrayCount \
+const SPECIAL: &str = "now now64 today yesterday current_timestamp current_date hostName FQDN currentDatabase timezone \
+                       getMacro if multiIf and or cast array tuple arrayMap arrayFilter arrayExists arrayAll arrayCount \
                        mapFilter mapExists";
 
 pub(super) fn is_among(name: &str, names: &str) -> bool {
@@ -25,6 +27,7 @@ pub(super) fn is_among(name: &str, names: &str) -> bool {
 
 pub(crate) fn is_clickhouse_function(name: &str) -> bool {
     is_among(name, SPECIAL)
+        || is_among(name, IN_FRAME)
         || TEMPLATES.iter().any(|(names, _)| is_among(name, names))
         || functions::lookup(name).is_some()
         || aggregates::lookup(name).is_some()
@@ -40,7 +43,7 @@ pub(crate) fn function_names(state: &SessionState) -> Vec<String> {
     let scalars = TEMPLATES
         .iter()
         .map(|(names, _)| *names)
-        .chain([SPECIAL])
+        .chain([SPECIAL, IN_FRAME])
         .chain(functions::all().map(|function| function.names));
     let mut names: Vec<_> = aggregates.flat_map(|name| [name.to_owned(), format!("{name}If")]).collect();
     names.extend(scalars.flat_map(|names| names.split(' ')).map(String::from).chain(stock_names(state).cloned()));
@@ -56,18 +59,53 @@ pub(super) fn wrong_count(name: &str, counts: impl Iterator<Item = usize>) -> Er
     Error::query(format!("function {name} takes {}{more} arguments here", counts.join(" or ")))
 }
 
+/// Refuses the parts of a call that the rewrite of one of ClickHouse's functions would otherwise drop.
+fn refuse_unused_parts(name: &str, function: &Function) -> Result<()> {
+    let FunctionArguments::List(list) = &function.args else { return Ok(()) };
+    for argument in &list.args {
+        match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(_)) => {}
+            FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if is_among(name, "count countIf") => {}
+            FunctionArg::Unnamed(_) => return Err(Error::unsupported(&format!("* in {name}"), "name the columns")),
+            _ => {
+                let feature = format!("a named argument of {name}");
+                return Err(Error::unsupported(&feature, "give the arguments in order"));
+            }
+        }
+    }
+    let is_aggregate = aggregates::lookup(name).is_some();
+    let parts = [
+        ("WITHIN GROUP", !function.within_group.is_empty()),
+        ("OVER", function.over.is_some() && !is_aggregate && !is_among(name, IN_FRAME)),
+        ("FILTER", function.filter.is_some() && !is_aggregate),
+        ("DISTINCT", list.duplicate_treatment.is_some() && !is_aggregate),
+        ("IGNORE or RESPECT NULLS", function.null_treatment.is_some() && !is_aggregate),
+        ("a clause among the arguments", !list.clauses.is_empty() && !is_aggregate),
+    ];
+    match parts.into_iter().find(|(_, is_there)| *is_there) {
+        Some((part, _)) => Err(Error::unsupported(&format!("{part} with {name}"), "remove it")),
+        None => Ok(()),
+    }
+}
+
 impl Rewriter<'_> {
     /// The expression for a call whose arguments are rewritten, or `None` if it stays.
     pub(super) fn call(&mut self, function: &mut Function) -> Result<Option<Expr>> {
+        let name = function_name(function).to_owned();
+        if is_clickhouse_function(&name) {
+            refuse_unused_parts(&name, function)?;
+        }
         if let Some(aggregate) = self.aggregate_call(function)? {
             return Ok(Some(aggregate));
         }
-        let name = function_name(function).to_owned();
         if name == crate::text::LIMIT_BY {
             return Err(Error::unsupported("LIMIT BY after a union or parentheses", "put it in the SELECT itself"));
         }
         if function.parameters != FunctionArguments::None && is_clickhouse_function(&name) {
             return Err(Error::query(format!("function {name} takes one list of arguments")));
+        }
+        if is_among(&name, IN_FRAME) {
+            return self.in_frame_call(function).map(Some);
         }
         if let Some(expr) = self.scalar_call(&name, arguments(&function.args).into_iter().cloned().collect())? {
             return Ok(Some(expr));
@@ -141,6 +179,10 @@ impl Rewriter<'_> {
             ("hostname" | "fqdn", []) => string(&around.options.host_name),
             ("currentdatabase", []) => string(&around.state.config_options().catalog.default_schema),
             ("timezone", []) => string(around.options.timezone.name()),
+            ("getmacro", [wanted]) if let Some(wanted) = as_string(wanted) => {
+                let missing = || Error::query(format!("there is no macro {wanted}; system.macros lists the config's"));
+                string(around.options.macros.get(wanted).ok_or_else(missing)?)
+            }
             ("if", [_, _, _]) | ("multiif", [_, _, _, ..]) if values.len() % 2 == 1 => {
                 let pairs = values.len() / 2;
                 values.iter_mut().step_by(2).take(pairs).for_each(as_condition);

@@ -70,7 +70,10 @@ impl Rewriter<'_> {
         }
         let (base, parameters) =
             name.split_once('(').map_or((&*name, ""), |(base, rest)| (base, rest.trim_end_matches(')')));
-        let function = format!("to{}", base.to_lowercase());
+        let mut function = format!("to{}", base.to_lowercase());
+        if function == "todatetime" && parameters.starts_with(|c: char| c.is_ascii_digit()) {
+            function.push_str("64");
+        }
         let is_ours = ["touint", "tofloat3", "tofloat6", "todatetime"].iter().any(|start| function.starts_with(start))
             || ["tostring", "todate", "toint8", "toint16", "toint32", "toint64"].contains(&&*function);
         if !is_ours || !super::is_clickhouse_function(&function) {

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query,
-    TableFactor, TableWithJoins,
+    SelectItem, TableAlias, TableFactor, TableWithJoins,
 };
 
 use super::aliases::{Aliases, Place};
 use super::build::{self, as_string};
 use super::select::expression_of;
-use super::{Rewriter, Scope};
+use super::{HIDDEN_MARK, Rewriter, Scope};
 use crate::error::closest;
 use crate::{Error, Result};
 
@@ -69,7 +69,17 @@ impl Rewriter<'_> {
                 *name = ObjectName::from(vec![Ident::new(function)]);
                 self.lower(arguments, scope)
             }
-            TableFactor::Derived { subquery, .. } => self.query(subquery, scope, false),
+            TableFactor::Derived { subquery, alias, .. } => {
+                self.query(subquery, scope, false)?;
+                // DataFusion drops a projection that is written the same as the one beneath it, as in
+                // `x * 2 AS x` over `x * 2 AS x`. A name between the two keeps them apart.
+                if alias.is_none() && computes_columns(subquery) {
+                    self.named_subqueries += 1;
+                    let name = build::name(format!("{HIDDEN_MARK}subquery{}", self.named_subqueries));
+                    *alias = Some(TableAlias { explicit: true, name, columns: Vec::new(), at: None });
+                }
+                Ok(())
+            }
             TableFactor::NestedJoin { table_with_joins, .. } => {
                 self.tables(std::slice::from_mut(table_with_joins), aliases, scope)
             }
@@ -110,6 +120,16 @@ impl Rewriter<'_> {
         let hint = meant.map(|at| format!("did you mean {}? ", full[at])).unwrap_or_default();
         Err(Error::query(format!("unknown table {}; {hint}SHOW TABLES lists them", parts.join("."))))
     }
+}
+
+/// Whether a rewritten query may do more than pass columns on under their own names.
+fn computes_columns(query: &Query) -> bool {
+    let passes_on = |item: &SelectItem| match item {
+        SelectItem::UnnamedExpr(_) => true,
+        SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => options.opt_replace.is_none(),
+        _ => false,
+    };
+    !query.body.as_select().is_some_and(|select| select.projection.iter().all(passes_on))
 }
 
 fn last_part(name: &ObjectName) -> &str {

@@ -2,10 +2,12 @@
 
 mod aggregates;
 mod aliases;
+mod array_joins;
 mod build;
 mod calls;
 mod column_names;
 mod expressions;
+mod frames;
 mod from;
 mod select;
 mod templates;
@@ -16,7 +18,9 @@ use std::rc::Rc;
 
 use datafusion::common::ScalarValue;
 use datafusion::execution::SessionState;
-use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr, SetOperator, SetQuantifier, Statement, visit_expressions};
+use datafusion::sql::sqlparser::ast::{
+    Expr, NamedWindowDefinition, Query, SetExpr, SetOperator, SetQuantifier, Statement, visit_expressions,
+};
 
 use crate::text::Settings;
 use crate::{Error, Options, Result};
@@ -61,6 +65,10 @@ struct Rewriter<'a> {
     settings: &'a Settings,
     copied_nodes: usize,
     table_reads: usize,
+    /// How many subqueries it has given a name.
+    named_subqueries: usize,
+    /// The WINDOW clause of the SELECT whose expressions are being rewritten.
+    named_windows: Vec<NamedWindowDefinition>,
     notices: Vec<&'static str>,
 }
 
@@ -70,7 +78,15 @@ pub(crate) fn statement(
     around: &Surroundings,
     settings: &Settings,
 ) -> Result<Vec<&'static str>> {
-    let mut rewriter = Rewriter { around, settings, copied_nodes: 0, table_reads: 0, notices: Vec::new() };
+    let mut rewriter = Rewriter {
+        around,
+        settings,
+        copied_nodes: 0,
+        table_reads: 0,
+        named_subqueries: 0,
+        named_windows: Vec::new(),
+        notices: Vec::new(),
+    };
     match statement {
         Statement::Query(query) => rewriter.query(query, &Scope::default(), true)?,
         Statement::Explain { statement, .. } => match &mut **statement {

@@ -43,12 +43,15 @@ impl Rewriter<'_> {
         };
         self.expand_clauses(select, order, &aliases)?;
         limit_by(select, order)?;
-        let needs_restoring = name_columns(select, order, &names, is_outermost);
         // The tables are done, and a second visit would rewrite their subqueries twice.
         let tables = std::mem::take(&mut select.from);
+        self.combine_array_joins(select, order)?;
+        let needs_restoring = name_columns(select, order, &names, is_outermost);
+        let outer_windows = std::mem::replace(&mut self.named_windows, select.named_window.clone());
         self.lower(select, scope)?;
-        select.from = tables;
         self.lower(order, scope)?;
+        self.named_windows = outer_windows;
+        select.from = tables;
         for condition in [&mut select.selection, &mut select.having].into_iter().flatten() {
             as_condition(condition);
         }

@@ -102,6 +102,8 @@ fn piece(tokens: &[Token], at: usize) -> String {
             "%".into()
         }
         _ if token.is("TABLE") && at == 1 && previous_is(&["DESCRIBE", "DESC"]) => " ".into(),
+        // The parser knows DateTime only with a precision. Quoted, it is a custom type, which takes a zone too.
+        _ if token.is("DateTime") && next_is(&["("]) => quoted('"', token.text),
         TokenKind::Word if next_is(&["("]) && is_plain_call(tokens, at) => quoted('"', token.text),
         _ if token.is("TOP") && tokens.get(at + 1).is_some_and(|next| next.kind == TokenKind::Number) => {
             token.text.into()

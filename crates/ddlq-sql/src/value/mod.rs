@@ -14,7 +14,6 @@ use datafusion::arrow::datatypes::{
 };
 use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
-pub use text::type_name;
 
 /// One value. It displays as ClickHouse's `toString` prints it.
 #[derive(Clone, Debug, PartialEq, PartialOrd)]

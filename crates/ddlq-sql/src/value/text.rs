@@ -1,9 +1,8 @@
-//! Values and types as ClickHouse prints them.
+//! Values as ClickHouse prints them.
 
 use std::fmt::{self, Display, Formatter};
 
 use chrono::{Datelike, Timelike};
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use ddlq_protocol::escape::quote_string;
 
 use super::Value;
@@ -104,29 +103,5 @@ fn write_json_string(text: &str, out: &mut String) {
     // JSON allows DEL and the C1 controls raw, but a terminal would act on them.
     for c in json.chars() {
         if c.is_control() { out.push_str(&format!("\\u{:04x}", c as u32)) } else { out.push(c) }
-    }
-}
-
-/// ClickHouse's name for the type nearest to an Arrow type.
-pub fn type_name(data_type: &DataType) -> String {
-    match data_type {
-        DataType::Null => "Nothing".into(),
-        DataType::Boolean => "Bool".into(),
-        DataType::Date32 => "Date".into(),
-        DataType::Timestamp(TimeUnit::Second, _) => "DateTime".into(),
-        DataType::Timestamp(TimeUnit::Millisecond, _) => "DateTime64(3)".into(),
-        DataType::Timestamp(TimeUnit::Microsecond, _) => "DateTime64(6)".into(),
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => "DateTime64(9)".into(),
-        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
-            format!("Decimal({precision}, {scale})")
-        }
-        DataType::Dictionary(_, values) => type_name(values),
-        DataType::List(item) | DataType::LargeList(item) => format!("Array({})", type_name(item.data_type())),
-        DataType::Map(entries, _) => type_name(entries.data_type()).replacen("Tuple", "Map", 1),
-        DataType::Struct(fields) => {
-            format!("Tuple({})", fields.iter().map(|field| type_name(field.data_type())).collect::<Vec<_>>().join(", "))
-        }
-        number if number.is_numeric() => number.to_string(),
-        _ => "String".into(),
     }
 }

@@ -101,6 +101,11 @@ impl<R> Column<R> {
         Self { name, kind, stage: Stage::Marks, nullable: false, value }
     }
 
+    /// A column that is always NULL, since only a running server knows it.
+    pub(crate) const fn unknown(name: &'static str, kind: Type) -> Self {
+        Self::new(name, kind, |_| Cell::Null).nullable()
+    }
+
     pub(crate) const fn nullable(mut self) -> Self {
         self.nullable = true;
         self

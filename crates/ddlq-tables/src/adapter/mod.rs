@@ -9,9 +9,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::catalog::{Session, TableProvider};
+use datafusion::catalog::{CatalogProvider, Session, TableProvider};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DataFusionError, Result};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
@@ -27,6 +28,21 @@ pub(crate) use scan::{Scan, retain};
 
 pub(crate) type Rows<R> = BoxStream<'static, Result<Vec<R>, QueueError>>;
 
+/// Where a table differs from ClickHouse's of that name in a way that could mislead.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Note {
+    /// It concerns a query whose text holds one of these, or every query if there are none.
+    pub words: &'static [&'static str],
+    /// What to tell the user.
+    pub text: &'static str,
+}
+
+/// The notes on a table. One that is not from this crate has none.
+pub fn notes(table: &dyn TableProvider) -> &'static [Note] {
+    table.downcast_ref::<Table>().map_or(&[], |table| table.notes)
+}
+
 /// A table: its columns, and how to read its rows. It may return rows that the filters reject.
 pub(crate) trait SystemTable: 'static {
     type Row: Send + Sync + 'static;
@@ -34,6 +50,8 @@ pub(crate) trait SystemTable: 'static {
     const COLUMNS: &'static [Column<Self::Row>];
     /// Whether rows come in the order of the `entry` column, and in reverse for [`Scan::newest_first`].
     const IN_ENTRY_ORDER: bool = false;
+
+    const NOTES: &'static [Note] = &[];
 
     /// Refuses a query while it is planned, or says for EXPLAIN what it will read.
     fn plan(scan: &Scan) -> Result<String>;
@@ -58,6 +76,7 @@ pub(crate) struct Table {
     schema: SchemaRef,
     columns: Vec<(Type, Stage)>,
     in_entry_order: bool,
+    notes: &'static [Note],
     plan: fn(&Scan) -> Result<String>,
     read: fn(Arc<Scan>) -> BoxStream<'static, Result<RecordBatch>>,
     queue: Queue,
@@ -72,6 +91,7 @@ impl Table {
             schema: Arc::new(Schema::new(fields)),
             columns: T::COLUMNS.iter().map(|column| (column.kind, column.stage)).collect(),
             in_entry_order: T::IN_ENTRY_ORDER,
+            notes: T::NOTES,
             plan: T::plan,
             read: |scan| {
                 let rows = T::rows(Arc::clone(&scan)).map_err(|error| DataFusionError::External(error.into()));
@@ -140,6 +160,7 @@ impl TableProvider for Table {
         let mut scan = Scan {
             queue: self.queue.clone(),
             options: Arc::clone(&self.options),
+            catalog: default_catalog(session),
             stops_early: limit.is_some(),
             newest_first: false,
             unrestricted_reads: Scan::allows_unrestricted_reads(session, &self.options),
@@ -152,4 +173,9 @@ impl TableProvider for Table {
         scan.stage = scan.columns_in_use().map(|at| self.columns[at].1).max().unwrap_or(Stage::Names);
         Ok(Arc::new(exec::ZnodeScanExec::new(self.clone(), scan)?))
     }
+}
+
+fn default_catalog(session: &dyn Session) -> Option<Arc<dyn CatalogProvider>> {
+    let state = session.as_any().downcast_ref::<SessionState>()?;
+    state.catalog_list().catalog(&state.config_options().catalog.default_catalog)
 }

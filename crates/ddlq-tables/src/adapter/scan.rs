@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::catalog::Session;
+use datafusion::catalog::{CatalogProvider, Session};
 use datafusion::common::{DFSchema, Result, internal_datafusion_err};
 use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::PhysicalExpr;
@@ -61,6 +61,8 @@ pub(crate) fn retain<T>(items: &mut Vec<T>, flags: Vec<bool>) {
 pub(crate) struct Scan {
     pub(crate) queue: Queue,
     pub(crate) options: Arc<Options>,
+    /// The default catalog of the query's session, if that is one of DataFusion's own.
+    pub(crate) catalog: Option<Arc<dyn CatalogProvider>>,
     /// Whether only the first rows are wanted, so that reading ahead would be wasted.
     pub(crate) stops_early: bool,
     pub(crate) newest_first: bool,

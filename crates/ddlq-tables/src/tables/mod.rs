@@ -1,5 +1,6 @@
 //! One module for each table.
 
+mod catalog;
 mod clusters;
 mod ddl_entries;
 mod ddl_findings;
@@ -39,5 +40,11 @@ pub(crate) fn all(queue: &Queue, options: &Arc<Options>) -> Vec<Table> {
         Table::new::<clusters::Clusters>,
         Table::new::<clusters::Macros>,
     ];
+    tables.iter().map(|table| table(queue, options)).collect()
+}
+
+/// The tables that list the session's databases, tables and columns.
+pub(crate) fn of_catalog(queue: &Queue, options: &Arc<Options>) -> Vec<Table> {
+    let tables = [Table::new::<catalog::Databases>, Table::new::<catalog::Tables>, Table::new::<catalog::Columns>];
     tables.iter().map(|table| table(queue, options)).collect()
 }

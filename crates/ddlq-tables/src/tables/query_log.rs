@@ -7,8 +7,8 @@ use ddlq_protocol::{Kind, Statement};
 use ddlq_queue::{EntryState, Mark, QueueError, Submission};
 
 use super::entry_scan;
-use crate::adapter::Stage::Data;
-use crate::adapter::{Cell, Column, Rows, Scan, SystemTable, Type};
+use crate::adapter::Stage::{Data, Names};
+use crate::adapter::{Cell, Column, Note, Rows, Scan, SystemTable, Type};
 use crate::enums::Enum;
 
 const TYPE: Enum = Enum {
@@ -34,6 +34,11 @@ enum Source {
 impl SystemTable for QueryLog {
     type Row = Event;
     const NAME: &'static str = "query_log";
+    const NOTES: &'static [Note] = &[Note {
+        words: &["ddl_entry", "ddl\\_entry"],
+        text: "query_log has the statement as it was queued, without ClickHouse's ddl_entry comment; every row here is \
+               a queued statement, and its column entry names it",
+    }];
     const COLUMNS: &'static [Column<Event>] = &[
         Column::new("hostname", Type::Text, |event: &Event| event.hostname().into()),
         Column::new("type", Type::Enum(&TYPE), |event: &Event| event.type_name().into()),
@@ -56,6 +61,7 @@ impl SystemTable for QueryLog {
             event.queued().setting("log_comment").unwrap_or("").into()
         })
         .known_at(Data),
+        Column::new("entry", Type::Text, |event: &Event| event.entry.name().into()).known_at(Names),
     ];
 
     fn plan(_: &Scan) -> Result<String> {
