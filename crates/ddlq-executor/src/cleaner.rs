@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use ddlq_queue::{EntryState, Queue, Removal, Retention};
-use ddlq_store::{Expect, StoreError};
+use ddlq_store::{Expect, Session, StoreError};
+use futures::{StreamExt, stream};
 
 use crate::Result;
 
 /// ClickHouse's own limit for a host that has no live marker.
 const REGISTRATION_LIFETIME_MS: i64 = 86_400_000;
+const ENTRIES_AT_ONCE: usize = 8;
 
 /// Removes the entries that are past the limits. It is safe beside other cleaners, ClickHouse's included.
 #[derive(Clone, Debug)]
@@ -41,6 +43,7 @@ impl Cleaner {
 
     /// Reads what a run would do.
     pub async fn plan(&self) -> Result<CleaningPlan> {
+        self.queue.refuse_database_log().await?;
         let (names, now) = (self.queue.entry_names().await?, self.queue.now());
         let newest = names.last().cloned().unwrap_or_default();
         let mut plan = CleaningPlan::default();
@@ -65,28 +68,42 @@ impl Cleaner {
     }
 
     fn may_remove(&self, entry: &EntryState) -> bool {
-        let has_unknown_hosts = entry.submission.fault.is_some() && entry.submission.hosts().is_empty();
-        self.removes_unfinished || entry.is_being_removed || entry.is_finished_everywhere() && !has_unknown_hosts
+        self.removes_unfinished || entry.is_being_removed || entry.is_finished_everywhere()
     }
 
     /// Removes what `plan` says, unless it has been replaced or is in use. Returns how many entries are gone.
     pub async fn remove(&self, plan: &CleaningPlan) -> Result<usize> {
+        self.queue.refuse_database_log().await?;
         let session = self.queue.store().session().await?;
+        let removals: Vec<_> = plan.remove.iter().map(|entry| self.remove_one(&*session, entry)).collect();
+        let mut removals = stream::iter(removals).buffered(ENTRIES_AT_ONCE);
         let mut removed = 0;
-        for entry in &plan.remove {
-            let attempt = async {
-                match session.get(&self.queue.paths().entry(entry.name())).await? {
-                    Some(node) if node.stat.czxid != entry.submission.czxid => Ok(Removal::InUse),
-                    _ => self.queue.remove_entry(&*session, entry.name()).await,
-                }
-            };
-            match attempt.await {
-                Ok(removal) => removed += usize::from(removal == Removal::Removed),
-                Err(error) if error.is_connection_fault() || error == StoreError::ReadOnly => return Err(error.into()),
-                Err(error) => tracing::warn!("cannot remove {}: {error}", entry.name()),
-            }
+        while let Some(is_gone) = removals.next().await {
+            removed += usize::from(is_gone?);
         }
         Ok(removed)
+    }
+
+    /// Whether the entry is gone. It fails only for what would befall the other entries too.
+    async fn remove_one(&self, session: &dyn Session, entry: &EntryState) -> Result<bool> {
+        let planned = &entry.submission;
+        let attempt = async {
+            match session.get(&self.queue.paths().entry(entry.name())).await? {
+                None => Ok(Removal::Removed),
+                Some(node) if node.stat.czxid == planned.czxid && node.stat.ctime == planned.create_time => {
+                    self.queue.remove_entry(session, entry.name()).await
+                }
+                Some(_namesake) => Ok(Removal::InUse),
+            }
+        };
+        match attempt.await {
+            Ok(removal) => Ok(removal == Removal::Removed),
+            Err(error) if error.is_connection_fault() || error == StoreError::ReadOnly => Err(error.into()),
+            Err(error) => {
+                tracing::warn!("cannot remove {}: {error}", entry.name());
+                Ok(false)
+            }
+        }
     }
 
     /// Plans and removes, and also drops hosts that have been gone for a day from the registry.

@@ -8,7 +8,8 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use ddlq_protocol::Outcome;
+use ddlq_protocol::{Outcome, codes};
+use ddlq_store::Node;
 use serde::{Deserialize, Serialize};
 
 use crate::{Catalog, Error, Result};
@@ -17,14 +18,46 @@ const FORMAT_VERSION: u64 = 1;
 /// Superseded records that may pile up before the file is rewritten.
 const SLACK: usize = 256;
 
-/// Names return after a queue is reset, so the creating transaction is part of an entry's identity.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// An entry's identity. Names return after a queue is reset, and transaction ids after an ensemble is rebuilt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub(crate) czxid: i64,
     pub(crate) entry: String,
+    /// Missing from what the first release wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<Fingerprint>,
+    /// For a key without a fingerprint: when its journal had last been written, in milliseconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    recorded_before: Option<i64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Fingerprint {
+    ctime: i64,
+    /// Of the entry's data.
+    crc32: u32,
+}
+
+impl Key {
+    pub(crate) fn new(entry: &str, node: &Node) -> Self {
+        let fingerprint = Fingerprint { ctime: node.stat.ctime, crc32: crc32fast::hash(&node.data) };
+        Self { czxid: node.stat.czxid, entry: entry.into(), fingerprint: Some(fingerprint), recorded_before: None }
+    }
+}
+
+/// How far this worker got with an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress<'a> {
+    NotStarted,
+    /// It has no result.
+    Started,
+    Finished(&'a Finished),
+    /// A record without a fingerprint fits it, but looks older than the entry. Either the ensemble was rebuilt or its
+    /// clock is ahead.
+    MaybeNamesake,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Finished {
     pub(crate) code: i32,
     pub(crate) message: String,
@@ -51,6 +84,9 @@ struct Header {
     worker: String,
     #[serde(default)]
     host: String,
+    /// The statement that the engine may still be running. It is kept here because its entry may be gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    in_doubt: Option<Key>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,10 +109,15 @@ struct Files {
     _lock: File,
 }
 
+struct Attempt {
+    key: Key,
+    result: Option<Finished>,
+}
+
 pub(crate) struct Journal {
     header: Header,
-    /// `None` for a statement that was started and has no result.
-    entries: BTreeMap<Key, Option<Finished>>,
+    /// By the entry's name.
+    entries: BTreeMap<String, Attempt>,
     catalog: Catalog,
     records: usize,
     files: Option<Files>,
@@ -85,8 +126,8 @@ pub(crate) struct Journal {
 impl Journal {
     /// Reads the journal without locking or changing it. Without a directory it is in memory only.
     pub(crate) fn read(directory: Option<&Path>, host: &str) -> Result<Self> {
-        let header =
-            Header { ddlq_journal: FORMAT_VERSION, worker: uuid::Uuid::new_v4().to_string(), host: host.into() };
+        let worker = uuid::Uuid::new_v4().to_string();
+        let header = Header { ddlq_journal: FORMAT_VERSION, worker, host: host.into(), in_doubt: None };
         let mut journal = Self { header, entries: BTreeMap::new(), catalog: Catalog::new(), records: 0, files: None };
         let Some(path) = directory.map(|directory| directory.join("journal")) else { return Ok(journal) };
         let bytes = match std::fs::read(&path) {
@@ -119,6 +160,12 @@ impl Journal {
                 None if !line.ends_with(b"\n") => {}
                 None => return Err(damaged(at + 1)),
             }
+        }
+        let modified =
+            path.metadata().and_then(|file| file.modified()).map_err(|error| storage_fault(&path, &error))?;
+        let modified = chrono::DateTime::<chrono::Utc>::from(modified).timestamp_millis();
+        for attempt in journal.entries.values_mut().filter(|attempt| attempt.key.fingerprint.is_none()) {
+            attempt.key.recorded_before.get_or_insert(modified);
         }
         Ok(journal)
     }
@@ -153,13 +200,25 @@ impl Journal {
         &self.catalog
     }
 
-    /// `Some(None)` means started, with no result.
-    pub(crate) fn get(&self, key: &Key) -> Option<Option<&Finished>> {
-        self.entries.get(key).map(Option::as_ref)
+    pub(crate) fn progress(&self, key: &Key) -> Progress<'_> {
+        let Some(attempt) = self.entries.get(&key.entry).filter(|attempt| attempt.key.czxid == key.czxid) else {
+            return Progress::NotStarted;
+        };
+        match (attempt.key.fingerprint, key.fingerprint) {
+            (Some(recorded), Some(current)) if recorded != current => Progress::NotStarted,
+            (None, Some(current)) if Some(current.ctime) > attempt.key.recorded_before => Progress::MaybeNamesake,
+            _ => attempt.result.as_ref().map_or(Progress::Started, Progress::Finished),
+        }
     }
 
-    pub(crate) fn newest(&self) -> Option<&Key> {
-        self.entries.keys().next_back()
+    /// The last statement that was started, if nothing has shown since that it has ended.
+    pub(crate) fn in_doubt(&self) -> Option<&Key> {
+        self.header.in_doubt.as_ref()
+    }
+
+    /// Notes that the statement in doubt has ended. After a restart the engine may be asked once more.
+    pub(crate) fn clear_doubt(&mut self) {
+        self.header.in_doubt = None;
     }
 
     pub(crate) fn append(&mut self, record: Record) -> Result<()> {
@@ -174,8 +233,8 @@ impl Journal {
     }
 
     /// Forgets the entries that `is_gone` names, and rewrites the file once enough of it is dead.
-    pub(crate) fn compact(&mut self, is_gone: impl Fn(&Key) -> bool) -> Result<()> {
-        self.entries.retain(|key, _| !is_gone(key));
+    pub(crate) fn compact(&mut self, is_gone: impl Fn(&String) -> bool) -> Result<()> {
+        self.entries.retain(|name, _| !is_gone(name));
         if self.records > 3 * self.entries.len() + SLACK
             && let Some(mut files) = self.files.take()
         {
@@ -188,11 +247,20 @@ impl Journal {
     fn apply(&mut self, record: Record) {
         self.records += 1;
         match record {
-            Record::Started(key) => drop(self.entries.insert(key, None)),
-            Record::NotStarted(key) => drop(self.entries.remove(&key)),
+            Record::Started(key) => {
+                self.header.in_doubt = Some(key.clone());
+                self.entries.insert(key.entry.clone(), Attempt { key, result: None });
+            }
+            Record::NotStarted(key) => {
+                self.header.in_doubt = None;
+                self.entries.remove(&key.entry);
+            }
             Record::Catalog(catalog) => self.catalog = catalog,
             Record::Finished { key, result, changes } => {
-                self.entries.insert(key, Some(result));
+                if result.code != codes::UNFINISHED {
+                    self.header.in_doubt.take_if(|started| *started == key);
+                }
+                self.entries.insert(key.entry.clone(), Attempt { key, result: Some(result) });
                 for (name, value) in changes {
                     match value {
                         Some(value) => self.catalog.insert(name, value),
@@ -205,10 +273,10 @@ impl Journal {
 
     fn rewrite(&mut self, directory: &Path) -> io::Result<File> {
         let mut bytes = [encode(&self.header), encode(&Record::Catalog(self.catalog.clone()))].concat();
-        for (key, result) in self.entries.clone() {
+        for Attempt { key, result } in self.entries.values() {
             bytes.extend(encode(&match result {
-                Some(result) => Record::Finished { key, result, changes: Vec::new() },
-                None => Record::Started(key),
+                Some(result) => Record::Finished { key: key.clone(), result: result.clone(), changes: Vec::new() },
+                None => Record::Started(key.clone()),
             }));
         }
         let draft = directory.join("journal.new");

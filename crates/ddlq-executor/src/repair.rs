@@ -1,5 +1,6 @@
 //! Repairs. Each is planned first, and [`Repair::apply`] saves what it touches, checks again and only then writes.
 
+use std::collections::HashMap;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -53,6 +54,7 @@ impl Repair {
     /// Reads the entry, and refuses what is not safe.
     pub async fn plan(queue: &Queue, entry: &str, action: Action) -> Result<Self> {
         let queue = queue.uncached();
+        queue.refuse_database_log().await?;
         let names = queue.entry_names().await?;
         let Some(state) = queue.entries(names.into_iter().filter(|name| name == entry).collect()).await?.pop() else {
             return refuse(format!("there is no entry {entry}; system.ddl_entries lists them"));
@@ -141,7 +143,7 @@ impl Repair {
         let (name, paths) = (self.entry.name(), self.queue.paths());
         let backup = save(&self.queue, &[name], backup_dir).await?;
         let now = Self::plan(&self.queue, name, self.action.clone()).await?;
-        if now.entry.submission.czxid != self.entry.submission.czxid {
+        if !now.entry.submission.is_same_entry(&self.entry.submission) {
             return refuse(format!("{name} is now another entry of the same name; look again"));
         }
         let session = self.queue.store().session().await?;
@@ -206,10 +208,9 @@ pub async fn clean(
 ) -> Result<(PathBuf, usize)> {
     let names: Vec<_> = plan.remove.iter().map(|entry| entry.name()).collect();
     let backup = save(queue, &names, backup_dir).await?;
-    let saved: std::collections::HashSet<_> =
-        plan.remove.iter().map(|entry| (entry.name(), entry.submission.czxid)).collect();
+    let saved: HashMap<_, _> = plan.remove.iter().map(|entry| (entry.name(), &entry.submission)).collect();
     let mut still_due = cleaner.plan().await?;
-    still_due.remove.retain(|entry| saved.contains(&(entry.name(), entry.submission.czxid)));
+    still_due.remove.retain(|entry| saved.get(entry.name()).is_some_and(|old| old.is_same_entry(&entry.submission)));
     Ok((backup, cleaner.remove(&still_due).await?))
 }
 

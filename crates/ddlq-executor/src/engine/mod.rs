@@ -6,6 +6,7 @@ pub(crate) mod clickhouse;
 pub(crate) mod datafusion;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use async_trait::async_trait;
 use ddlq_protocol::Outcome;
@@ -28,17 +29,28 @@ pub struct Task {
     pub database: Option<String>,
     /// The entry's settings.
     pub settings: Vec<(String, String)>,
+    /// The user that it is to run as, if the entry names one. Only format 8 can.
+    pub user: Option<String>,
+    /// That user's active roles.
+    pub roles: Vec<String>,
     /// Cancelled when an operator kills the statement. An engine that stops in time answers with code 394.
     pub cancelled: CancellationToken,
 }
 
 /// What came of a statement.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Executed {
     /// What the finished mark will say.
     pub outcome: Outcome,
     /// Names to set in the [`Catalog`], or with `None` to remove. They are recorded together with the outcome.
     pub changes: Vec<(String, Option<String>)>,
+}
+
+impl fmt::Debug for Executed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The changes hold definitions, secrets included.
+        f.debug_struct("Executed").field("outcome", &self.outcome).finish_non_exhaustive()
+    }
 }
 
 impl From<Outcome> for Executed {
@@ -55,12 +67,24 @@ pub struct Unavailable(pub String);
 /// Runs statements, one at a time. Only [`execute`](Self::execute) has to be written.
 #[async_trait]
 pub trait Engine: Send + Sync {
-    /// Runs a statement to its end.
+    /// Runs a statement to its end. Code 341 says that the end was not seen; see [`is_running`](Self::is_running).
     async fn execute(&self, task: &Task) -> Result<Executed, Unavailable>;
 
     /// Called before each statement. Says whether it acts on a table that replicates by itself, so that one replica
     /// should run it for its shard.
     async fn prepare(&self, _task: &Task) -> Result<bool, Unavailable> {
+        Ok(false)
+    }
+
+    /// Called after [`prepare`](Self::prepare). Says why this engine cannot run the statement as it was meant. Every
+    /// replica then reports that, where a failure of [`execute`](Self::execute) shows on only one of a shard.
+    async fn refusal(&self, _task: &Task) -> Result<Option<Outcome>, Unavailable> {
+        Ok(None)
+    }
+
+    /// Whether a statement whose end was not seen is still running. The worker starts nothing else until it is not.
+    /// Of `task`, only the entry, the id and the cancellation are set.
+    async fn is_running(&self, _task: &Task) -> Result<bool, Unavailable> {
         Ok(false)
     }
 

@@ -1,13 +1,16 @@
 //! Queues statements and follows them.
 
 mod prepare;
+mod uuids;
 mod wait;
 
+use std::collections::HashSet;
+use std::fmt;
 use std::time::Duration;
 
 use ddlq_protocol::{ENTRY_PREFIX, Entry, HostId, Topology, Tracing, codes, settings};
 use ddlq_queue::Queue;
-use ddlq_store::{CreateMode, Expect, Session, Stat, StoreError, WriteOp};
+use ddlq_store::{CreateMode, Expect, Node, Session, Stat, StoreError, WriteOp};
 use tokio::time::{Instant, sleep};
 
 use crate::{Error, Result};
@@ -18,7 +21,7 @@ const NEWEST_SAFE_VERSION: u64 = 5;
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// How to submit. Start from the default and set fields.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct SubmitOptions {
     /// The session's database. `default` by default.
@@ -27,16 +30,29 @@ pub struct SubmitOptions {
     pub timeout: i64,
     /// `distributed_ddl_output_mode`.
     pub output_mode: OutputMode,
-    /// The entry format. `None` follows the newest entry for these hosts, up to 5, and is 1 for an empty queue.
+    /// The entry format. `None` means 5 if every host has announced itself in the registry. Otherwise it follows the
+    /// newest entry for these hosts, up to 5, and is 1 for an empty queue.
     pub format_version: Option<u64>,
     /// Settings for the workers, such as `log_comment`. They need format 2 or later.
     pub settings: Vec<(String, String)>,
-    /// Allows ATTACH and FETCH PARTITION.
+    /// Allows ATTACH and FETCH PARTITION, and in format 1 a `CREATE TABLE … AS` that may split replicas.
     pub force: bool,
     /// The id that the entry is signed with. `ddlq:0` by default.
     pub initiator: HostId,
     /// How long to keep trying when the connection is lost. 10 s by default.
     pub patience: Duration,
+}
+
+impl fmt::Debug for SubmitOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The settings may hold secrets.
+        f.debug_struct("SubmitOptions")
+            .field("database", &self.database)
+            .field("timeout", &self.timeout)
+            .field("output_mode", &self.output_mode)
+            .field("format_version", &self.format_version)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Default for SubmitOptions {
@@ -71,6 +87,7 @@ impl Initiator {
     /// and says what to look for.
     pub async fn submit(&self, sql: &str, options: &SubmitOptions) -> Result<Submitted> {
         let checked = prepare::check(sql, &self.topology, options)?;
+        self.queue.refuse_database_log().await?;
         let hosts: Vec<_> = checked.cluster.replicas().map(|replica| replica.host.clone()).collect();
         let version = match options.format_version {
             // ClickHouse's setting 3 writes format 2.
@@ -90,7 +107,13 @@ impl Initiator {
             return Err(Error::statement(codes::BAD_ARGUMENTS, message));
         }
         let (risk, token) = (checked.blocking_risk(), uuid::Uuid::new_v4().to_string());
-        let mut query = checked.text(version);
+        if checked.may_leave_replicas_different() {
+            tracing::warn!(
+                "on a replicated table, only one replica of each shard gets this ALTER's table comment or settings; \
+                 submit those again as a statement of their own"
+            );
+        }
+        let mut query = checked.text(version, &self.topology, options)?;
         if version < 5 {
             query += &format!(" /* ddlq_id={token} */");
         }
@@ -110,21 +133,34 @@ impl Initiator {
         if let Ok(session) = self.queue.store().session().await {
             let _ = self.queue.create_directories(&*session, &name).await;
         }
-        Ok(Submitted::new(self.queue.clone(), name, hosts, risk, options))
+        Ok(Submitted::new(self.queue.clone(), name, token, hosts, risk, options))
     }
 
     /// A format that was chosen for other hosts may be too new for these.
     async fn usual_version(&self, hosts: &[HostId], own_id: &HostId) -> Result<u64> {
+        let ids: HashSet<_> = hosts.iter().map(HostId::encode).collect();
+        if self.have_all_announced_themselves(&ids).await? {
+            return Ok(NEWEST_SAFE_VERSION);
+        }
         let names = self.queue.reader().list(self.queue.paths().queue()).await?.unwrap_or_default();
         let newest: Vec<_> = names.into_iter().rev().filter(|name| name.starts_with(ENTRY_PREFIX)).take(32).collect();
         let entries = self.queue.submissions(&newest).await?;
         let known = entries.iter().map(|entry| &entry.submission).filter(|entry| entry.version.is_some_and(|v| v != 3));
         let model = known.min_by_key(|entry| {
-            let shares_a_host = entry.hosts().iter().any(|listed| hosts.iter().any(|host| listed.is(host)));
+            let shares_a_host = entry.hosts().iter().any(|listed| ids.contains(&listed.id));
             let is_own = entry.initiator.as_ref().is_some_and(|initiator| initiator.is(own_id));
             (!shares_a_host, !shares_a_host && is_own)
         });
         Ok(model.and_then(|entry| entry.version).unwrap_or(1).min(NEWEST_SAFE_VERSION))
+    }
+
+    /// The registry is newer than format 5. Anyone may have made a host's place in it, but only the host's own worker
+    /// puts a marker there and sets its data.
+    async fn have_all_announced_themselves(&self, ids: &HashSet<String>) -> Result<bool> {
+        let paths: Vec<_> = ids.iter().map(|id| self.queue.paths().registration(id)).collect();
+        let nodes = self.queue.reader().get_many(&paths, Expect::MaybeMissing).await?;
+        let has_announced = |node: &Node| node.stat.num_children > 0 || node.stat.version > 0;
+        Ok(nodes.iter().all(|node| node.as_ref().is_ok_and(has_announced)))
     }
 
     /// The create checks the version of the queue's node. After a lost reply, raising that version shuts out the lost
@@ -201,7 +237,8 @@ impl Initiator {
         let nodes = session.get_many(&paths, Expect::Present, self.queue.reader().meter()).await?;
         let since =
             nodes.iter().flatten().filter(|node| node.stat.czxid > before.pzxid && node.stat.czxid <= now.pzxid);
-        Ok(now.czxid == before.czxid && since.count() as i64 >= ever_created(now) - ever_created(before))
+        let is_same_queue = now.czxid == before.czxid && now.ctime == before.ctime;
+        Ok(is_same_queue && since.count() as i64 >= ever_created(now) - ever_created(before))
     }
 
     /// `None` if it has to be tried again.
@@ -233,13 +270,15 @@ impl Initiator {
         for batch in ddlq_queue::batches(names) {
             let paths: Vec<_> = batch.iter().map(|name| self.queue.paths().entry(name)).collect();
             let nodes = session.get_many(&paths, Expect::Present, self.queue.reader().meter()).await?;
-            let holds_token = |node: &Result<ddlq_store::Node, _>| {
-                node.as_ref().is_ok_and(|node| String::from_utf8_lossy(&node.data).contains(token))
-            };
-            if let Some(at) = nodes.iter().position(holds_token) {
+            if let Some(at) = nodes.iter().position(|node| node.as_ref().is_ok_and(|node| holds_token(node, token))) {
                 return Ok(Some(batch[at].clone()));
             }
         }
         Ok(None)
     }
+}
+
+/// Whether this is the entry that was submitted with `token`.
+fn holds_token(entry: &Node, token: &str) -> bool {
+    String::from_utf8_lossy(&entry.data).contains(token)
 }

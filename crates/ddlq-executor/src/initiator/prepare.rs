@@ -1,10 +1,10 @@
 //! From what a user typed to the text that is queued.
 
 use ddlq_protocol::escape::{quote_identifier, quote_string};
-use ddlq_protocol::lexer::{self, Token, TokenKind};
+use ddlq_protocol::lexer::{self, Token};
 use ddlq_protocol::{Cluster, Kind, Statement, Topology, codes};
 
-use super::SubmitOptions;
+use super::{SubmitOptions, uuids};
 use crate::{Error, Result};
 
 /// ClickHouse's default `max_query_size`. A worker refuses more.
@@ -12,7 +12,7 @@ const MAX_STATEMENT_BYTES: usize = 256 * 1024;
 
 const FORMATS: &[&str] = &["CSV", "JSON", "Markdown", "Null", "Pretty", "TSV", "TabSeparated", "Vertical"];
 
-type Edits = Vec<(std::ops::Range<usize>, String)>;
+pub(super) type Edits = Vec<(std::ops::Range<usize>, String)>;
 
 pub(super) struct Checked<'a> {
     sql: &'a str,
@@ -96,7 +96,7 @@ fn check_family(statement: &Statement, options: &SubmitOptions) -> Result<()> {
         Some(Kind::Set) if !statement.has_words(&["DEFAULT", "ROLE"]) => {
             refuse("SET cannot run ON CLUSTER; give settings with the statement.")
         }
-        _ if outer.iter().take(4).any(|token| token.is("TEMPORARY")) => {
+        _ if statement.has_modifier("TEMPORARY") => {
             refuse("A temporary table belongs to one session, so it cannot be ON CLUSTER.")
         }
         _ if statement.has_words(&["INTO", "OUTFILE"]) => {
@@ -153,39 +153,16 @@ impl Checked<'_> {
         self.statement.blocking_risk()
     }
 
-    /// The text for an entry of this format.
-    pub(super) fn text(mut self, version: u64) -> String {
-        let uuids = self.uuid_clauses(version);
-        self.edits.splice(0..0, uuids.into_iter().flatten());
-        lexer::splice(self.sql, self.edits)
+    pub(super) fn may_leave_replicas_different(&self) -> bool {
+        self.statement.mixes_local_and_replicated_commands()
+            && self.cluster.shards.iter().any(|shard| shard.replicas.len() > 1)
     }
 
-    /// Replicas of a table must share one UUID. Servers that write only format 1 may be too old to parse the clause, so
-    /// they get it only if the statement itself shows that they need it.
-    fn uuid_clauses(&self, version: u64) -> Option<Edits> {
-        let (statement, outer) = (&self.statement, self.statement.outer_tokens());
-        let object = statement.object_type()?;
-        let has = |word| outer.iter().take_while(|token| !token.is("AS")).any(|token| token.is(word));
-        let is_atomic_database = object == "DATABASE" && (!has("ENGINE") || has("Atomic") || has("Replicated"));
-        let takes_one = is_atomic_database || matches!(&*object, "TABLE" | "VIEW" | "DICTIONARY") && !has("EXTERNAL");
-        // A replicated engine without a path uses the server's default one, which holds {uuid}.
-        let lacks_path = |run: &[Token]| {
-            run[0].is("=")
-                && run[1].text.starts_with("Replicated")
-                && run.get(3).is_none_or(|path| path.kind != TokenKind::String)
-        };
-        let tokens = statement.tokens();
-        let needs_one = self.sql.contains("{uuid}") || (1..tokens.len()).any(|at| lacks_path(&tokens[at - 1..]));
-        let name = statement.database().or_else(|| statement.tables().into_iter().next())?;
-        let has_one = outer.iter().find(|token| token.start >= name.span.end).is_some_and(|next| next.is("UUID"));
-        if !outer[0].is_any(&["CREATE", "REPLACE"]) || !takes_one || has_one || version == 1 && !needs_one {
-            return None;
-        }
-        let clause = |at: usize, keyword: &str| (at..at, format!(" {keyword} '{}'", uuid::Uuid::new_v4()));
-        let mut clauses = vec![clause(name.span.end, "UUID")];
-        if outer.iter().take(4).any(|token| token.is("MATERIALIZED")) && !has("TO") && !has("REFRESH") {
-            clauses.push(clause(statement.on_cluster()?.span.end, "TO INNER UUID"));
-        }
-        Some(clauses)
+    /// The text for an entry of this format.
+    pub(super) fn text(self, version: u64, topology: &Topology, options: &SubmitOptions) -> Result<String> {
+        let is_wanted = version > 1 || uuids::are_needed_in_format_1(&self.statement, topology, options.force)?;
+        let mut edits = if is_wanted { uuids::clauses(&self.statement) } else { Edits::new() };
+        edits.extend(self.edits);
+        Ok(lexer::splice(self.sql, edits))
     }
 }

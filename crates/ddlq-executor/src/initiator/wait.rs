@@ -1,6 +1,8 @@
 //! Following a queued statement until its hosts have finished.
 
+use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ddlq_protocol::{HostId, Outcome, codes};
@@ -8,7 +10,7 @@ use ddlq_queue::{EntryState, Queue, Status};
 use ddlq_store::{Expect, StoreError};
 use tokio::time::{Instant, sleep};
 
-use super::SubmitOptions;
+use super::{SubmitOptions, holds_token};
 use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -66,10 +68,11 @@ pub struct HostResult {
 }
 
 /// A statement in the queue. Dropping this withdraws nothing.
-#[derive(Debug)]
 pub struct Submitted {
     queue: Queue,
     entry: String,
+    /// The unique text in the entry, by which it is told from another of the same name.
+    token: String,
     waiting: Vec<HostId>,
     host_count: usize,
     risk: Option<&'static str>,
@@ -80,10 +83,17 @@ pub struct Submitted {
     error: Option<Error>,
 }
 
+impl fmt::Debug for Submitted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Submitted").field("entry", &self.entry).field("waiting", &self.waiting).finish_non_exhaustive()
+    }
+}
+
 impl Submitted {
     pub(super) fn new(
         queue: Queue,
         entry: String,
+        token: String,
         hosts: Vec<HostId>,
         risk: Option<&'static str>,
         options: &SubmitOptions,
@@ -94,6 +104,7 @@ impl Submitted {
         Self {
             queue,
             entry,
+            token,
             waiting,
             host_count,
             risk,
@@ -167,16 +178,8 @@ impl Submitted {
             NeverThrow, NoneOnlyActive, NullStatusOnTimeout, NullStatusOnTimeoutOnlyActive, ThrowOnlyActive,
         };
         let (mode, is_late) = (self.options.output_mode, self.time_left().is_zero());
-        let state = self.queue.states(vec![self.entry.clone()]).await?.pop().ok_or_else(|| {
-            Error::statement(
-                codes::UNFINISHED,
-                format!("{} was deleted before every host's result was read; compare the hosts' schemas.", self.entry),
-            )
-        })?;
+        let state = self.read_own_entry().await?;
         let progress = |host: &HostId| state.host(&host.encode());
-        self.queue
-            .load_marks(self.waiting.iter().filter_map(|host| Some((&*state, progress(host)?))).collect())
-            .await?;
         let offline = if matches!(mode, ThrowOnlyActive | NullStatusOnTimeoutOnlyActive | NoneOnlyActive) {
             self.offline(&state).await?
         } else {
@@ -218,6 +221,26 @@ impl Submitted {
             rows.extend(self.waiting.iter().map(unfinished));
         }
         Ok(rows)
+    }
+
+    /// The entry, with the marks of the hosts that are still waited for.
+    async fn read_own_entry(&self) -> Result<Arc<EntryState>> {
+        let deleted = || {
+            let message = format!(
+                "{} was deleted before every host's result was read, perhaps in a reset of the queue; compare the \
+                 hosts' schemas.",
+                self.entry
+            );
+            Error::statement(codes::UNFINISHED, message)
+        };
+        let state = self.queue.states(vec![self.entry.clone()]).await?.pop().ok_or_else(deleted)?;
+        let waited_for = self.waiting.iter().filter_map(|host| Some((&*state, state.host(&host.encode())?)));
+        self.queue.load_marks(waited_for.collect()).await?;
+        // This comes last: if the entry is still ours now, so was all that has just been read.
+        match self.queue.reader().get(&self.queue.paths().entry(&self.entry)).await? {
+            Some(node) if holds_token(&node, &self.token) => Ok(state),
+            _ => Err(deleted()),
+        }
     }
 
     /// If no host has a marker, the servers are too old to keep one, and none counts as offline.

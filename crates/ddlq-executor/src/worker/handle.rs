@@ -2,103 +2,150 @@
 //! journal says how far it got.
 
 use ddlq_protocol::{Outcome, codes};
-use ddlq_queue::Directories;
+use ddlq_queue::{Directories, QueueError};
 use ddlq_store::{CreateMode, Expect, Session, StoreError};
-use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::job::Job;
-use super::markers::{Presence, release, try_claim};
-use super::shard::{Shard, Turn};
-use super::{Interrupted, Worker, killed};
-use crate::journal::{Finished, Key, Record};
+use super::job::{Job, bare_task};
+use super::shard::Shard;
+use super::{Interrupted, Worker, exists, killed, present};
+use crate::journal::{Finished, Key, Progress, Record};
 use crate::{Error, Executed, Task};
 
 const IN_DOUBT: &str = "In doubt: the worker stopped while this statement was running, so it may or may not have taken \
                         effect. It was not run again. Check this host, and apply it by hand if it is missing.";
+const MAYBE_NAMESAKE: &str = "In doubt: an earlier ddlq recorded an entry of this name and transaction, which may be this \
+                              one or one from before the ensemble was rebuilt. It was not run now. Check this host, and \
+                              apply it by hand if it is missing.";
+
+/// What is left to do for an entry.
+enum Step<'a> {
+    /// `shard` is set if one replica runs it for all.
+    Run {
+        task: &'a Task,
+        shard: Option<&'a str>,
+    },
+    Record(Outcome),
+    /// The result is in the journal already.
+    Mark(Finished),
+}
+
+/// What an entry's znodes say once this worker is active on it.
+enum Standing {
+    /// It is gone, or has this host's mark.
+    Settled,
+    Due {
+        is_killed: bool,
+    },
+}
 
 impl Worker {
     pub(super) async fn handle(&mut self, job: &Job, stop: &CancellationToken) -> Result<(), Interrupted> {
-        let (presence, entry) = (&self.presence, &*job.key.entry);
-        let session = presence.session().await?;
-        let (active, signature) = (presence.active_path(entry), presence.signature());
-        while let Err(error) = presence.claim(&*session, &active, &signature).await {
-            if !matches!(error, Error::Queue(ddlq_queue::QueueError::Store(StoreError::NoNode(_)))) {
+        let result = self.take_to_its_mark(job, stop).await;
+        if let Err(Interrupted::EngineUnavailable(_)) = result {
+            // Nothing runs, so `active` would be untrue, and would keep out `ddlq skip` and the shard's other replicas.
+            let session = self.presence.session().await?;
+            if let Some(name) = job.shard() {
+                Shard { presence: &self.presence, entry: &job.key.entry, name }.give_turn_back(&*session).await?;
+            }
+            self.presence.remove_markers(&*session, &job.key.entry).await?;
+        }
+        result
+    }
+
+    async fn take_to_its_mark(&mut self, job: &Job, stop: &CancellationToken) -> Result<(), Interrupted> {
+        let step = self.next_step(job).await?;
+        let session = self.presence.session().await?;
+        let Standing::Due { is_killed } = self.become_active(&*session, &job.key).await? else {
+            return Ok(self.presence.remove_markers(&*session, &job.key.entry).await?);
+        };
+        let result = match step {
+            Step::Mark(result) => result,
+            Step::Record(outcome) => self.record(&job.key, outcome.into(), None)?,
+            Step::Run { .. } if is_killed => self.record(&job.key, killed().into(), None)?,
+            Step::Run { task, shard } => self.execute(&*session, &job.key, task, shard, stop).await?,
+        };
+        // While the statement is seen to run, the host stays active, so that its shard waits and it can be killed. If
+        // the engine cannot be asked, the mark is written, and it is the next entry that waits.
+        if let Ok(Some(entry)) = self.still_running(is_killed).await
+            && entry == job.key.entry
+        {
+            return Err(Interrupted::NotYet(format!("{entry} gave no answer, and is still running")));
+        }
+        self.write_mark(job, &result).await
+    }
+
+    /// Asks the journal and the engine. It comes before the `active` marker, which an unreachable engine must not hold.
+    async fn next_step<'a>(&mut self, job: &'a Job) -> Result<Step<'a>, Interrupted> {
+        let in_doubt = |message| Step::Record(Outcome::failure(codes::UNFINISHED, message));
+        let work = match (self.journal.progress(&job.key), &job.work) {
+            (Progress::Finished(result), _) => return Ok(Step::Mark(result.clone())),
+            (Progress::Started, _) => return Ok(in_doubt(IN_DOUBT)),
+            (Progress::MaybeNamesake, _) => return Ok(in_doubt(MAYBE_NAMESAKE)),
+            (Progress::NotStarted, Err(refusal)) => return Ok(Step::Record(refusal.clone())),
+            (Progress::NotStarted, Ok(work)) => work,
+        };
+        if let Some(earlier) = self.still_running(false).await? {
+            return Err(Interrupted::EngineUnavailable(format!("{earlier} gave no answer, and is still running")));
+        }
+        let is_replicated = self.engine.prepare(&work.task).await?;
+        Ok(match self.engine.refusal(&work.task).await? {
+            Some(refusal) => Step::Record(refusal),
+            None => Step::Run { task: &work.task, shard: work.shard.as_deref().filter(|_| is_replicated) },
+        })
+    }
+
+    /// The entry whose statement is in doubt, if the engine is still running it.
+    async fn still_running(&mut self, is_killed: bool) -> Result<Option<String>, Interrupted> {
+        let Some(key) = self.journal.in_doubt() else { return Ok(None) };
+        let task = bare_task(key, &self.presence.options.host);
+        if is_killed {
+            task.cancelled.cancel();
+        }
+        if self.engine.is_running(&task).await? {
+            return Ok(Some(task.entry));
+        }
+        self.journal.clear_doubt();
+        Ok(None)
+    }
+
+    async fn become_active(&self, session: &dyn Session, key: &Key) -> Result<Standing, Interrupted> {
+        let (presence, paths, entry) = (&self.presence, self.presence.queue.paths(), &*key.entry);
+        while let Err(error) = presence.claim(session, &presence.active_path(entry), &presence.signature()).await {
+            if !matches!(error, Error::Queue(QueueError::Store(StoreError::NoNode(_)))) {
                 return Err(error.into());
             }
-            match presence.queue.ensure_directories(&*session, entry, presence.uuid.as_bytes()).await? {
+            match presence.queue.ensure_directories(session, entry, presence.uuid.as_bytes()).await? {
                 Directories::Ready => {}
                 Directories::Pending => {
                     return Err(Interrupted::NotYet(format!(
                         "{entry} has `finished` but no `active` yet; if this lasts, run ddlq doctor"
                     )));
                 }
-                Directories::Gone => return Ok(()),
+                Directories::Gone => return Ok(Standing::Settled),
             }
         }
         // Only now can no cleaner take the entry away, and no `ddlq skip` pass unseen.
-        let paths = [&[][..], &["finished", &presence.id], &["kill", &presence.id]]
-            .map(|parts| presence.queue.paths().under(entry, parts));
-        let nodes = session.get_many(&paths, Expect::MaybeMissing, presence.queue.reader().meter()).await?;
-        if !nodes[0].as_ref().is_ok_and(|node| node.stat.czxid == job.key.czxid) || nodes[1].is_ok() {
-            return Ok(self.tidy(&*session, entry).await?);
-        }
-        let result = match (self.journal.get(&job.key), &job.work) {
-            (Some(Some(result)), _) => result.clone(),
-            (Some(None), _) => self.record(&job.key, Outcome::failure(codes::UNFINISHED, IN_DOUBT).into(), None)?,
-            (None, Err(refusal)) => self.record(&job.key, refusal.clone().into(), None)?,
-            (None, Ok(_)) if nodes[2].is_ok() => self.record(&job.key, killed().into(), None)?,
-            (None, Ok((task, shard))) => self.execute(&*session, &job.key, task, shard.as_deref(), stop).await?,
-        };
-        self.finish(entry, &result, job.work.as_ref().is_ok_and(|(_, shard)| shard.is_some())).await
+        let wanted = [
+            paths.entry(entry),
+            paths.under(entry, &["finished", &presence.id]),
+            paths.under(entry, &["kill", &presence.id]),
+        ];
+        let mut nodes = session.get_many(&wanted, Expect::MaybeMissing, presence.queue.reader().meter()).await?;
+        let node = present(nodes.remove(0))?;
+        let has_mark = exists(nodes.remove(0))?;
+        let is_killed = exists(nodes.remove(0))?;
+        let is_same_entry = node.is_some_and(|node| Key::new(entry, &node) == *key);
+        Ok(if is_same_entry && !has_mark { Standing::Due { is_killed } } else { Standing::Settled })
     }
 
-    async fn execute(
-        &mut self,
-        session: &dyn Session,
-        key: &Key,
-        task: &Task,
-        shard: Option<&str>,
-        stop: &CancellationToken,
-    ) -> Result<Finished, Interrupted> {
-        let is_replicated = self.engine.prepare(task).await?;
-        let shard =
-            shard.filter(|_| is_replicated).map(|name| Shard { presence: &self.presence, entry: &key.entry, name });
-        if let Some(shard) = &shard
-            && let Turn::Settled(outcome) = shard.await_turn(session, stop).await?
-        {
-            return Ok(self.record(key, outcome.into(), None)?);
-        }
-        let is_repeatable = self.engine.is_restored_from_catalog();
-        if !is_repeatable {
-            self.journal.append(Record::Started(key.clone()))?;
-        }
-        tracing::info!("running {}: {}", key.entry, super::loggable(&task.statement));
-        let executed = tokio::select! {
-            biased;
-            executed = self.engine.execute(task) => executed,
-            never = attend(&self.presence, task, shard.as_ref()) => never,
-        };
-        let shard = shard.map(|shard| shard.name.to_owned());
-        match executed {
-            Ok(executed) => Ok(self.record(key, executed, shard)?),
-            Err(unavailable) => {
-                self.journal.append(Record::NotStarted(key.clone()))?;
-                Err(unavailable.into())
-            }
-        }
-    }
-
-    fn record(
-        &mut self,
-        key: &Key,
-        Executed { outcome, changes }: Executed,
-        shard: Option<String>,
-    ) -> Result<Finished, Error> {
+    /// Journals a result. `shard` is the one that the statement was run for.
+    pub(super) fn record(&mut self, key: &Key, executed: Executed, shard: Option<&str>) -> Result<Finished, Error> {
         const MAX_MESSAGE_BYTES: usize = 64 << 10;
+        let Executed { outcome, changes } = executed;
         // The other replicas take `executed` for success, which would be wrong for work that was cut short.
         let is_final = !codes::is_retriable(outcome.code) && outcome.code != codes::QUERY_WAS_CANCELLED;
-        let mut result = Finished { executed_for: shard.filter(|_| is_final), ..outcome.into() };
+        let mut result = Finished { executed_for: shard.filter(|_| is_final).map(String::from), ..outcome.into() };
         result.message.truncate(result.message.floor_char_boundary(MAX_MESSAGE_BYTES));
         self.journal.append(Record::Finished { key: key.clone(), result: result.clone(), changes })?;
         match result.code {
@@ -109,13 +156,16 @@ impl Worker {
     }
 
     /// Single writes, since older Keepers take no create inside a multi: `executed`, the mark, then the markers.
-    async fn finish(&self, entry: &str, result: &Finished, may_hold_lock: bool) -> Result<(), Interrupted> {
-        let (presence, paths) = (&self.presence, self.presence.queue.paths());
+    async fn write_mark(&self, job: &Job, result: &Finished) -> Result<(), Interrupted> {
+        let (presence, paths, entry) = (&self.presence, self.presence.queue.paths(), &*job.key.entry);
         let session = presence.session().await?;
+        // The queue may have been reset while the statement ran.
+        if !presence.entry_exists(&*session, &job.key).await? {
+            return Err(Interrupted::NotYet(format!("{entry} was deleted while it ran")));
+        }
         if let Some(shard) = &result.executed_for {
-            session
-                .create_if_missing(&paths.under(entry, &["shards", shard, "executed"]), presence.id.as_bytes())
-                .await?;
+            let executed = paths.under(entry, &["shards", shard, "executed"]);
+            session.create_if_missing(&executed, presence.id.as_bytes()).await?;
         }
         let (mark, data) = (paths.under(entry, &["finished", &presence.id]), result.outcome().to_bytes());
         match session.create(&mark, &data, CreateMode::Persistent).await {
@@ -132,49 +182,10 @@ impl Worker {
             }
             Err(error) => return Err(error.into()),
         }
-        if may_hold_lock {
-            Ok(self.tidy(&*session, entry).await?)
+        if job.shard().is_some() {
+            Ok(presence.remove_markers(&*session, entry).await?)
         } else {
             Ok(session.delete_if_present(&presence.active_path(entry)).await?)
-        }
-    }
-
-    /// Removes this worker's markers from an entry.
-    pub(super) async fn tidy(&self, session: &dyn Session, entry: &str) -> Result<(), StoreError> {
-        let (presence, paths) = (&self.presence, self.presence.queue.paths());
-        for shard in session.list(&paths.under(entry, &["shards"])).await?.unwrap_or_default() {
-            release(session, &paths.under(entry, &["shards", &shard, "lock"]), &presence.id).await?;
-        }
-        release(session, &presence.active_path(entry), &presence.signature()).await
-    }
-}
-
-/// While a statement runs: puts the markers back after a lost session, and watches for a kill. It never returns.
-async fn attend<T>(presence: &Presence, task: &Task, shard: Option<&Shard<'_>>) -> T {
-    let (paths, options) = (presence.queue.paths(), &presence.options);
-    let mut marked_in = presence.registered.lock().await.as_ref().map(|session| session.id());
-    loop {
-        let round = async {
-            let session = presence.session().await?;
-            if marked_in != Some(session.id()) {
-                presence.claim(&*session, &presence.active_path(&task.entry), &presence.signature()).await?;
-                if let Some(shard) = shard {
-                    try_claim(&*session, &shard.path("lock"), &presence.id).await?;
-                }
-                marked_in = Some(session.id());
-            }
-            let changed = match session.watch_children(&paths.under(&task.entry, &["kill"])).await {
-                Err(StoreError::NoNode(_)) => session.watch_children(&paths.entry(&task.entry)).await?,
-                other => other?,
-            };
-            if session.get(&paths.under(&task.entry, &["kill", &presence.id])).await?.is_some() {
-                task.cancelled.cancel();
-            }
-            let _ = timeout(options.poll_interval, changed.fired()).await;
-            Ok::<_, Error>(())
-        };
-        if round.await.is_err() {
-            sleep(options.retry_delay).await;
         }
     }
 }

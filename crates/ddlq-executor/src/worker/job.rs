@@ -10,8 +10,14 @@ use crate::journal::Key;
 
 pub(super) struct Job {
     pub(super) key: Key,
-    /// The statement and, if it can be run once for a shard, this host's shard. Or why it cannot be run at all.
-    pub(super) work: Result<(Task, Option<String>), Outcome>,
+    /// Or why it cannot be run at all.
+    pub(super) work: Result<Work, Outcome>,
+}
+
+pub(super) struct Work {
+    pub(super) task: Task,
+    /// This host's shard, if the statement is of a kind that runs once for a shard.
+    pub(super) shard: Option<String>,
 }
 
 impl Job {
@@ -24,17 +30,36 @@ impl Job {
         if !entry.hosts.contains(&options.host.encode()) {
             return None;
         }
-        let key = Key { czxid: node.stat.czxid, entry: name.into() };
+        let key = Key::new(name, node);
         let work = fault.map_or_else(|| work(&key, entry, options), |fault| Err((fault.code(), fault.to_string())));
-        Some(Self {
-            key,
-            work: work
-                .map_err(|(code, why)| Outcome::failure(code, format!("An error occurred before execution: {why}"))),
-        })
+        Some(Self { key, work: work.map_err(|(code, why)| before_execution(code, &why)) })
+    }
+
+    pub(super) fn shard(&self) -> Option<&str> {
+        self.work.as_ref().ok()?.shard.as_deref()
     }
 }
 
-fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<(Task, Option<String>), (i32, String)> {
+/// A failure in ClickHouse's words for one that came before the statement ran.
+pub(crate) fn before_execution(code: i32, why: &str) -> Outcome {
+    Outcome::failure(code, format!("An error occurred before execution: {why}"))
+}
+
+/// A task with only what identifies it.
+pub(super) fn bare_task(key: &Key, host: &HostId) -> Task {
+    Task {
+        entry: key.entry.clone(),
+        id: format!("ddlq-{}-{:x}-{host}", key.entry, key.czxid),
+        statement: String::new(),
+        database: None,
+        settings: Vec::new(),
+        user: None,
+        roles: Vec::new(),
+        cancelled: CancellationToken::new(),
+    }
+}
+
+fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<Work, (i32, String)> {
     let sql =
         str::from_utf8(&entry.query).map_err(|_| (codes::NOT_IMPLEMENTED, "the statement is not UTF-8".to_owned()))?;
     let statement = Statement::new(sql);
@@ -59,12 +84,12 @@ fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<(Task, Optio
         _ => (None, None),
     };
     let task = Task {
-        entry: key.entry.clone(),
-        id: format!("ddlq-{}-{:x}-{}", key.entry, key.czxid, options.host),
         statement: statement.without_on_cluster(),
         database,
         settings: entry.setting_pairs(),
-        cancelled: CancellationToken::new(),
+        user: Some(entry.initiator_user.clone()).filter(|user| !user.is_empty()),
+        roles: entry.initiator_roles.clone(),
+        ..bare_task(key, &options.host)
     };
-    Ok((task, shard.filter(|_| statement.runs_once_per_shard())))
+    Ok(Work { task, shard: shard.filter(|_| statement.runs_once_per_shard()) })
 }

@@ -6,6 +6,7 @@ use ddlq_store::{CreateMode, Session, StoreError};
 use tokio::sync::Mutex;
 
 use super::WorkerOptions;
+use crate::journal::Key;
 use crate::{Error, Result};
 
 /// A worker's identity, and its connection.
@@ -26,7 +27,8 @@ impl Presence {
         let mut registered = self.registered.lock().await;
         if !registered.as_ref().is_some_and(|known| Arc::ptr_eq(known, &session)) {
             let paths = self.queue.paths();
-            // A new server may lag behind the last one.
+            self.queue.refuse_database_log().await?;
+            // This server may lag behind the one that an earlier run of this worker wrote to.
             session.sync().await?;
             session.create_path(paths.queue()).await?;
             session.create_path(&paths.registration(&self.id)).await?;
@@ -45,6 +47,21 @@ impl Presence {
 
     pub(super) fn active_path(&self, entry: &str) -> String {
         self.queue.paths().under(entry, &["active", &self.id])
+    }
+
+    /// Whether the entry of this name is still the one that `key` stands for.
+    pub(super) async fn entry_exists(&self, session: &dyn Session, key: &Key) -> Result<bool, StoreError> {
+        let node = session.get(&self.queue.paths().entry(&key.entry)).await?;
+        Ok(node.is_some_and(|node| Key::new(&key.entry, &node) == *key))
+    }
+
+    /// Removes this worker's markers from an entry.
+    pub(super) async fn remove_markers(&self, session: &dyn Session, entry: &str) -> Result<(), StoreError> {
+        let paths = self.queue.paths();
+        for shard in session.list(&paths.under(entry, &["shards"])).await?.unwrap_or_default() {
+            release(session, &paths.under(entry, &["shards", &shard, "lock"]), &self.id).await?;
+        }
+        release(session, &self.active_path(entry), &self.signature()).await
     }
 
     pub(super) fn taken(&self, evidence: String) -> Error {

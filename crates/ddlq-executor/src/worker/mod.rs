@@ -1,25 +1,29 @@
 //! Runs the queue for one host id: in order, one entry at a time, and never twice.
 
+mod execute;
 mod handle;
 mod job;
 mod markers;
+mod scan;
 mod shard;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ddlq_protocol::{ENTRY_PREFIX, HostId, Outcome, Topology, codes, mask};
+use ddlq_protocol::{HostId, Outcome, Topology, codes, mask};
 use ddlq_queue::{EntryState, Queue, QueueError, Retention, Status};
-use ddlq_store::{Expect, Session, StoreError};
-use tokio::time::{Instant, sleep, timeout};
+use ddlq_store::{Expect, Node, StoreError};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::journal::{Journal, Key};
+use crate::journal::{Journal, Key, Progress};
 use crate::{Cleaner, Engine, Error, Result, Unavailable};
-use job::Job;
+use execute::Retrying;
+#[cfg(feature = "clickhouse")]
+pub(crate) use job::before_execution;
 use markers::Presence;
+use scan::Position;
 
 /// How a worker behaves. Start from [`WorkerOptions::new`] and set fields.
 #[derive(Clone, Debug)]
@@ -64,6 +68,8 @@ enum Interrupted {
     Stopping,
     /// It will be tried again.
     NotYet(String),
+    /// The same, and the statement has not started.
+    EngineUnavailable(String),
     Fatal(Error),
 }
 
@@ -80,7 +86,25 @@ impl<E: Into<Error>> From<E> for Interrupted {
 
 impl From<Unavailable> for Interrupted {
     fn from(Unavailable(why): Unavailable) -> Self {
-        Self::NotYet(why)
+        Self::EngineUnavailable(why)
+    }
+}
+
+/// A node that was read. Only `NoNode` means that it is absent; after any other failure the worker waits, since what
+/// it cannot read may be for this host, or may forbid it to run something.
+fn present(node: Result<Node, StoreError>) -> Result<Option<Node>, Interrupted> {
+    match node {
+        Ok(node) => Ok(Some(node)),
+        Err(StoreError::NoNode(_)) => Ok(None),
+        Err(error) => Err(Interrupted::NotYet(error.to_string())),
+    }
+}
+
+/// Like [`present`], where the content does not matter. The server refuses access only to a node that exists.
+fn exists(node: Result<Node, StoreError>) -> Result<bool, Interrupted> {
+    match node {
+        Err(StoreError::Denied(_)) => Ok(true),
+        other => Ok(present(other)?.is_some()),
     }
 }
 
@@ -97,10 +121,10 @@ pub struct Worker {
     presence: Presence,
     engine: Arc<dyn Engine>,
     journal: Journal,
-    /// The entries that need nothing more, and the czxid of the queue that they are in.
-    settled: (HashSet<String>, i64),
-    /// Entries made after this transaction came while this worker had the host id.
-    serving_since: Option<i64>,
+    /// `None` before the first pass.
+    position: Option<Position>,
+    retrying: Option<Retrying>,
+    has_reported_short_journal: bool,
     /// When its registry marker lately turned out to be another session's.
     takeovers: Vec<Instant>,
 }
@@ -112,20 +136,38 @@ impl Worker {
         engine.restore(journal.catalog()).await;
         let (id, uuid) = (options.host.encode(), journal.worker_id().to_owned());
         let presence = Presence { queue: queue.uncached(), options, id, uuid, registered: Default::default() };
-        Ok(Self { presence, engine, journal, settled: Default::default(), serving_since: None, takeovers: Vec::new() })
+        Ok(Self {
+            presence,
+            engine,
+            journal,
+            position: None,
+            retrying: None,
+            has_reported_short_journal: false,
+            takeovers: Vec::new(),
+        })
     }
 
     /// The entries that a worker with these options would run now. It writes nothing.
     pub async fn pending(queue: &Queue, options: &WorkerOptions) -> Result<Vec<Arc<EntryState>>> {
         let journal = Journal::read(options.data_dir.as_deref(), &options.host.to_string())?;
-        let mut entries = queue.states(queue.entry_names().await?).await?;
-        entries.retain(|entry| {
-            let is_due = entry
-                .host(&options.host.encode())
-                .is_some_and(|host| host.is_listed && host.status() < Status::Finished);
-            is_due && journal.get(&Key { czxid: entry.submission.czxid, entry: entry.name().into() }).is_none()
-        });
-        Ok(entries)
+        queue.refuse_database_log().await?;
+        let id = options.host.encode();
+        let mut unmarked = queue.states(queue.entry_names().await?).await?;
+        unmarked.retain(|entry| entry.host(&id).is_some_and(|host| host.is_listed && host.status() < Status::Finished));
+
+        let paths: Vec<_> = unmarked.iter().map(|entry| queue.paths().entry(entry.name())).collect();
+        let nodes = queue.reader().get_many(&paths, Expect::Present).await?;
+        let mut pending = Vec::new();
+        for (entry, node) in unmarked.into_iter().zip(nodes) {
+            match node {
+                Ok(node) if journal.progress(&Key::new(entry.name(), &node)) == Progress::NotStarted => {
+                    pending.push(entry);
+                }
+                Ok(_) | Err(StoreError::NoNode(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(pending)
     }
 
     /// Serves until `stop` is cancelled, then finishes the running statement and closes the store's session. It outlasts
@@ -162,7 +204,7 @@ impl Worker {
                 Ok(()) => (failures, last_reason) = (0, String::new()),
                 Err(Interrupted::Stopping) => break,
                 Err(Interrupted::Fatal(error)) => return Err(error),
-                Err(Interrupted::NotYet(reason)) => {
+                Err(Interrupted::NotYet(reason) | Interrupted::EngineUnavailable(reason)) => {
                     // The first retry is routine, and a long outage needs saying only once.
                     if failures > 0 && reason != last_reason {
                         tracing::warn!("waiting: {reason}");
@@ -174,106 +216,5 @@ impl Worker {
             }
         }
         Ok(())
-    }
-
-    /// Handles every entry that is there now, then waits for a change.
-    async fn pass(&mut self, stop: &CancellationToken) -> Result<(), Interrupted> {
-        let session = stop.run_until_cancelled(self.presence.session()).await.ok_or(Interrupted::Stopping)??;
-        let (queue, options) = (self.presence.queue.clone(), self.presence.options.clone());
-        let root = queue.paths().queue();
-        let changed = match session.watch_children(root).await {
-            Err(StoreError::NoNode(_)) => return Ok(session.create_path(root).await?),
-            other => other?,
-        };
-        let names = session.list(root).await?.unwrap_or_default();
-        let (marker, root_czxid) = self.check_roots(&*session).await?;
-        if self.serving_since.is_none() {
-            self.serving_since = Some(marker);
-            tracing::info!("serving {} on {}", options.host, queue.store().describe());
-        }
-        if self.settled.1 != root_czxid {
-            self.settled = (HashSet::new(), root_czxid);
-            return Ok(());
-        }
-        let is_listed = |name: &String| names.binary_search(name).is_ok();
-        self.settled.0.retain(is_listed);
-        self.journal.compact(|key| key.czxid < root_czxid || !is_listed(&key.entry))?;
-        let fresh = names.iter().filter(|name| name.starts_with(ENTRY_PREFIX) && !self.settled.0.contains(*name));
-        for batch in ddlq_queue::batches(fresh.cloned().collect()) {
-            for job in self.jobs(&*session, &batch).await? {
-                if stop.is_cancelled() {
-                    return Err(Interrupted::Stopping);
-                }
-                self.handle(&job, stop).await?;
-                self.settled.0.insert(job.key.entry);
-            }
-            self.settled.0.extend(batch);
-        }
-        stop.run_until_cancelled(timeout(options.poll_interval, changed.fired())).await;
-        Ok(())
-    }
-
-    /// The czxids of this worker's registry marker and of the queue.
-    async fn check_roots(&mut self, session: &dyn Session) -> Result<(i64, i64), Interrupted> {
-        let (presence, paths) = (&self.presence, self.presence.queue.paths());
-        let roots = [paths.liveness_marker(&presence.id), paths.queue().to_owned()];
-        let mut nodes = session.get_many(&roots, Expect::Present, presence.queue.reader().meter()).await?;
-        match (nodes.remove(0), nodes.remove(0)?) {
-            (Ok(marker), root) if marker.stat.ephemeral_owner == session.id() => {
-                Ok((marker.stat.czxid, root.stat.czxid))
-            }
-            // A late write of an earlier session can do this once. A second worker keeps doing it.
-            (Ok(_), _) => {
-                self.takeovers.retain(|time| time.elapsed() < Duration::from_secs(60));
-                self.takeovers.push(Instant::now());
-                if self.takeovers.len() >= 3 {
-                    let evidence =
-                        format!("it keeps taking over {}, perhaps with a copy of this data directory", roots[0]);
-                    return Err(presence.taken(evidence).into());
-                }
-                presence.queue.store().close().await;
-                Err(Interrupted::NotYet(format!("{} was replaced", roots[0])))
-            }
-            (Err(error), _) => {
-                *presence.registered.lock().await = None;
-                Err(error.into())
-            }
-        }
-    }
-
-    /// The entries among `names` that are for this host and lack its mark.
-    async fn jobs(&self, session: &dyn Session, names: &[String]) -> Result<Vec<Job>, Interrupted> {
-        let (presence, paths, meter) =
-            (&self.presence, self.presence.queue.paths(), self.presence.queue.reader().meter());
-        let nodes = session
-            .get_many(&names.iter().map(|name| paths.entry(name)).collect::<Vec<_>>(), Expect::Present, meter)
-            .await?;
-        let mut jobs = Vec::new();
-        for (name, node) in names.iter().zip(nodes) {
-            match node {
-                Ok(node) => jobs.extend(Job::new(name, &node, &presence.options)),
-                Err(StoreError::NoNode(_)) => {}
-                // It may be for this host, and what follows may depend on it.
-                Err(error) => return Err(Interrupted::NotYet(error.to_string())),
-            }
-        }
-        let marks: Vec<_> = jobs.iter().map(|job| paths.under(&job.key.entry, &["finished", &presence.id])).collect();
-        let mut due = Vec::new();
-        for ((job, path), mark) in
-            jobs.into_iter().zip(&marks).zip(session.get_many(&marks, Expect::MaybeMissing, meter).await?)
-        {
-            let (is_new, is_ours) =
-                (self.serving_since.is_some_and(|since| job.key.czxid > since), self.journal.get(&job.key).is_some());
-            match mark {
-                Err(_) => due.push(job),
-                Ok(mark) if is_new && !is_ours && !crate::repair::is_skip_mark(&mark.data) => {
-                    return Err(presence.taken(format!("it wrote {path}")).into());
-                }
-                // A crash or a lost session just after the mark leaves the markers behind.
-                Ok(_) if self.journal.newest() == Some(&job.key) => self.tidy(session, &job.key.entry).await?,
-                Ok(_) => {}
-            }
-        }
-        Ok(due)
     }
 }

@@ -40,8 +40,9 @@ pub(super) fn parse(task: &super::Task, database: &str) -> Result<(Command, bool
     let full = |table: &ObjectName| (table.database.as_deref().unwrap_or(database).to_owned(), table.name.clone());
     let (tables, schema) = (statement.tables(), statement.database());
     let first = schema.as_ref().or(tables.first()).ok_or_else(|| unsupported(&format!("{verb} {object}")))?;
-    let (head, mut rest) = tokens.split_at(tokens.partition_point(|token| token.start < first.span.end));
-    let has = |word| head[..head.len() - 1].iter().any(|token| token.is(word));
+    let before_name = &tokens[..tokens.partition_point(|token| token.start < first.span.start)];
+    let has = |word| before_name.iter().any(|token| token.is(word));
+    let mut rest = &tokens[tokens.partition_point(|token| token.start < first.span.end)..];
     if let [uuid, _, after @ ..] = rest
         && uuid.is("UUID")
     {
@@ -50,7 +51,9 @@ pub(super) fn parse(task: &super::Task, database: &str) -> Result<(Command, bool
     let command = match (statement.kind(), &*verb, schema.is_some()) {
         (_, "CREATE", true) => match rest {
             [] => Command::CreateSchema(first.name.clone()),
-            [engine, _, name] if engine.is("ENGINE") && name.is_any(&["Atomic", "Ordinary", "Memory"]) => {
+            [engine, name] | [engine, _, name]
+                if engine.is("ENGINE") && name.is_any(&["Atomic", "Ordinary", "Memory"]) =>
+            {
                 Command::CreateSchema(first.name.clone())
             }
             _ => return Err(unsupported("database engines or options")),

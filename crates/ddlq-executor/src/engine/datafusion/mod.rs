@@ -56,7 +56,8 @@ pub struct DataFusionEngine {
 }
 
 impl DataFusionEngine {
-    /// An engine for `context`. A worker restores its catalog when it opens.
+    /// An engine for `context`. A worker restores its catalog when it opens, so register before that any table
+    /// of your own that a view may read.
     pub fn new(context: SessionContext) -> Self {
         let name = context.copied_config().options().catalog.default_catalog.clone();
         let catalog = context.catalog(&name).unwrap_or_else(|| Arc::new(MemoryCatalogProvider::new()));
@@ -80,7 +81,16 @@ impl DataFusionEngine {
             false => Err(Outcome::failure(codes::UNKNOWN_DATABASE, format!("Database {schema} does not exist."))),
         };
         let own_schema = |schema: &String| {
-            known_schema(schema).and(if before.schemas.contains(schema) { Ok(()) } else { Err(not_ours(schema)) })
+            known_schema(schema)?;
+            if !before.schemas.contains(schema) {
+                return Err(not_ours(schema));
+            }
+            // Dropping or renaming the schema would take the embedder's own tables with it.
+            let tables = self.catalog.schema(schema).map(|provider| provider.table_names()).unwrap_or_default();
+            match tables.into_iter().find(|table| is_foreign(&(schema.clone(), table.clone()))) {
+                Some(table) => Err(not_ours(&format!("{schema}.{table}"))),
+                None => Ok(()),
+            }
         };
         let new_schema = |schema: &str| match schema_exists(schema) {
             true => Err(Outcome::failure(codes::DATABASE_ALREADY_EXISTS, format!("Database {schema} already exists."))),

@@ -1,0 +1,115 @@
+//! Running a statement on the engine, and running it again only if the last try provably did nothing.
+
+use ddlq_protocol::{Statement, codes};
+use ddlq_store::{Session, StoreError};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::markers::{Presence, try_claim};
+use super::shard::{Shard, Turn};
+use super::{Interrupted, Worker, loggable};
+use crate::journal::{Finished, Key, Record};
+use crate::{Error, Task};
+
+/// With the default pauses, these take two minutes, which is within a submitter's default wait.
+const MAX_TRIES: u32 = 40;
+
+/// An entry that the engine keeps turning away.
+pub(super) struct Retrying {
+    key: Key,
+    tries: u32,
+}
+
+impl Worker {
+    pub(super) async fn execute(
+        &mut self,
+        session: &dyn Session,
+        key: &Key,
+        task: &Task,
+        shard_name: Option<&str>,
+        stop: &CancellationToken,
+    ) -> Result<Finished, Interrupted> {
+        let shard = shard_name.map(|name| Shard { presence: &self.presence, entry: &key.entry, name });
+        if let Some(shard) = &shard
+            && let Turn::Settled(outcome) = shard.await_turn(session, stop).await?
+        {
+            return Ok(self.record(key, outcome.into(), None)?);
+        }
+        if !self.engine.is_restored_from_catalog() {
+            self.journal.append(Record::Started(key.clone()))?;
+        }
+        let earlier_tries = self.retrying.as_ref().filter(|retrying| retrying.key == *key).map_or(0, |same| same.tries);
+        if earlier_tries == 0 {
+            tracing::info!("running {}: {}", key.entry, loggable(&task.statement));
+        }
+        let executed = tokio::select! {
+            biased;
+            executed = self.engine.execute(task) => executed,
+            never = keep_markers_and_watch_for_kill(&self.presence, session.id(), key, task, shard.as_ref()) => never,
+        };
+        let executed = match executed {
+            Ok(executed) => executed,
+            Err(unavailable) => {
+                self.journal.append(Record::NotStarted(key.clone()))?;
+                return Err(unavailable.into());
+            }
+        };
+        if !executed.outcome.proves_no_effect(&Statement::new(&task.statement)) {
+            return Ok(self.record(key, executed, shard_name)?);
+        }
+
+        self.journal.append(Record::NotStarted(key.clone()))?;
+        let tries = earlier_tries + 1;
+        self.retrying = Some(Retrying { key: key.clone(), tries });
+        if let Some(shard) = &shard {
+            // Another replica may be fit to run it.
+            shard.give_turn_back(session).await?;
+        }
+        if tries >= MAX_TRIES {
+            return Ok(self.record(key, executed, None)?);
+        }
+        let code = executed.outcome.code;
+        let name = codes::name(code).unwrap_or_default();
+        Err(Interrupted::NotYet(format!("{} was turned away with code {code} ({name}), and is tried again", key.entry)))
+    }
+}
+
+/// While a statement runs: puts the markers back after a lost session, and watches for a kill. It never returns.
+async fn keep_markers_and_watch_for_kill<T>(
+    presence: &Presence,
+    mut marked_in_session: i64,
+    key: &Key,
+    task: &Task,
+    shard: Option<&Shard<'_>>,
+) -> T {
+    let (paths, options) = (presence.queue.paths(), &presence.options);
+    loop {
+        let round = async {
+            let session = presence.session().await?;
+            // After a reset, a stranger may have the name.
+            if !presence.entry_exists(&*session, key).await? {
+                sleep(options.poll_interval).await;
+                return Ok(());
+            }
+            if marked_in_session != session.id() {
+                presence.claim(&*session, &presence.active_path(&task.entry), &presence.signature()).await?;
+                if let Some(shard) = shard {
+                    try_claim(&*session, &shard.path("lock"), &presence.id).await?;
+                }
+                marked_in_session = session.id();
+            }
+            let changed = match session.watch_children(&paths.under(&task.entry, &["kill"])).await {
+                Err(StoreError::NoNode(_)) => session.watch_children(&paths.entry(&task.entry)).await?,
+                other => other?,
+            };
+            if session.get(&paths.under(&task.entry, &["kill", &presence.id])).await?.is_some() {
+                task.cancelled.cancel();
+            }
+            let _ = timeout(options.poll_interval, changed.fired()).await;
+            Ok::<_, Error>(())
+        };
+        if round.await.is_err() {
+            sleep(options.retry_delay).await;
+        }
+    }
+}
