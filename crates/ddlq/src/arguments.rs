@@ -104,6 +104,9 @@ pub struct ConnectionArgs {
     /// Use TLS, trusting the system's authorities
     #[arg(long, global = true)]
     pub zookeeper_tls: bool,
+    /// Use TLS, taking any certificate; anyone on the way can then pose as the ensemble
+    #[arg(long, global = true, conflicts_with = "zookeeper_ca")]
+    pub zookeeper_tls_no_verify: bool,
     /// Use TLS, trusting the authorities in this PEM file
     #[arg(long, global = true, value_name = "FILE")]
     pub zookeeper_ca: Option<PathBuf>,

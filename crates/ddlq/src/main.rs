@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod config;
+mod connection;
 mod demo;
 mod output;
 mod shell;

@@ -1,6 +1,6 @@
 //! From the source options to a queue and its SQL.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -11,12 +11,12 @@ use ddlq_queue::diagnosis::{self, shell_word};
 use ddlq_queue::{Queue, Retention, Secrets};
 use ddlq_sql::ClickHouseSql;
 use ddlq_store::snapshot::parse_time;
-use ddlq_store::{SnapshotStore, Store, Tls, ZooKeeperConfig, ZooKeeperStore};
+use ddlq_store::{SnapshotStore, Store, ZooKeeperConfig, ZooKeeperStore};
 
-use crate::arguments::{ConnectionArgs, SourceArgs, ThresholdArgs};
+use crate::arguments::{SourceArgs, ThresholdArgs};
 use crate::config::ServerConfig;
 use crate::demo::Demo;
-use crate::{output, text_file};
+use crate::{connection, output, text_file};
 
 pub struct Source {
     pub queue: Queue,
@@ -24,6 +24,8 @@ pub struct Source {
     pub zone: Tz,
     pub demo: Option<Demo>,
     pub arguments: SourceArgs,
+    /// How to connect, if it is a live ensemble.
+    live: Option<ZooKeeperConfig>,
 }
 
 impl Source {
@@ -39,6 +41,7 @@ impl Source {
             cleanup_delay_period: cleanup_delay_period.unwrap_or(config.retention.cleanup_delay_period),
         };
         let mut demo = None;
+        let mut live = None;
         let store: Arc<dyn Store> = match (&arguments.zookeeper, &arguments.snapshot, arguments.demo) {
             (None, None, true) => {
                 let started = demo.insert(Demo::start().await?);
@@ -58,7 +61,9 @@ impl Source {
                 bail!("no source given; use --zookeeper HOST:PORT, --config FILE, --snapshot FILE or --demo")
             }
             (address, None, false) => {
-                Arc::new(ZooKeeperStore::new(ensemble(address.as_deref(), &arguments.connection, &config)?))
+                let settings = connection::settings(address.as_deref(), &arguments.connection, &config)?;
+                live = Some(settings.clone());
+                Arc::new(ZooKeeperStore::new(settings))
             }
             _ => bail!("more than one source given; use only one of --zookeeper, --snapshot and --demo"),
         };
@@ -67,7 +72,7 @@ impl Source {
             arguments.replicas_path.as_deref().unwrap_or(config.paths.replicas()),
         );
         let secrets = if arguments.show_secrets { Secrets::Shown } else { Secrets::Masked };
-        let mut queue = Queue::new(store).with_paths(paths).with_secrets(secrets);
+        let mut queue = Queue::new(store).with_paths(paths).with_secrets(secrets).with_hosts_of(&config.topology);
         if let Some(text) = &arguments.now {
             if arguments.snapshot.is_none() {
                 bail!("--now sets a snapshot's clock; leave it out for a live source");
@@ -83,7 +88,16 @@ impl Source {
             }
             queue = queue.with_now(now);
         }
-        Ok(Self { queue, config, zone, demo, arguments })
+        Ok(Self { queue, config, zone, demo, arguments, live })
+    }
+
+    /// The queue through a second client. A request that times out ends its session, and with it all of that
+    /// session's markers.
+    pub fn queue_with_own_session(&self) -> Queue {
+        match &self.live {
+            Some(settings) => self.queue.clone().with_store(Arc::new(ZooKeeperStore::new(settings.clone()))),
+            None => self.queue.clone(),
+        }
     }
 
     pub fn table_options(&self) -> ddlq_tables::Options {
@@ -91,6 +105,7 @@ impl Source {
         options.timezone = self.zone;
         options.unrestricted_reads = self.arguments.allow_unrestricted_reads;
         options.topology = self.config.topology.clone();
+        options.shard_names = self.config.shard_names.clone();
         options.diagnosis = self.diagnosis_options();
         options
     }
@@ -134,8 +149,12 @@ impl Source {
             ("zookeeper-cert", file(&connection.zookeeper_cert)),
             ("zookeeper-key", file(&connection.zookeeper_key)),
         ];
-        let switches =
-            [("--demo", *demo), ("--zookeeper-tls", connection.zookeeper_tls)].into_iter().filter(|(_, is_on)| *is_on);
+        let switches = [
+            ("--demo", *demo),
+            ("--zookeeper-tls", connection.zookeeper_tls),
+            ("--zookeeper-tls-no-verify", connection.zookeeper_tls_no_verify),
+        ];
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on);
         let values = values.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", shell_word(&value?))));
         switches.map(|(name, _)| name.to_owned()).chain(values).collect::<Vec<_>>().join(" ")
     }
@@ -157,6 +176,9 @@ impl Source {
         let mut options = ddlq_sql::Options::default();
         options.timezone = self.zone;
         options.now = self.queue.fixed_now();
+        for (name, value) in &self.config.topology.macros {
+            options.macros.insert(name.clone(), self.queue.secrets().setting(name, value));
+        }
         options
     }
 
@@ -185,47 +207,4 @@ fn local_zone() -> Tz {
         }
         system
     })
-}
-
-fn ensemble(address: Option<&str>, options: &ConnectionArgs, server: &ServerConfig) -> Result<ZooKeeperConfig> {
-    let configured = match (&server.ensemble, address) {
-        (Some(Ok(ensemble)), _) => Some(ensemble),
-        (Some(Err(problem)), None) => bail!("{problem}"),
-        _ => None,
-    };
-    let address = address.or(configured.map(|ensemble| &*ensemble.hosts)).unwrap_or_default();
-    let mut config = ZooKeeperConfig::parse(address)?;
-    if let Some(ensemble) = configured.filter(|_| !address.contains('/')) {
-        config.chroot = ddlq_store::path::normalize(&ensemble.root);
-    }
-    let password = text_file::password(options.zookeeper_password_file.as_deref(), "DDLQ_ZOOKEEPER_PASSWORD")?;
-    config.identity = match (&options.zookeeper_user, password) {
-        (Some(user), Some(password)) => Some(format!("{user}:{password}")),
-        (Some(_), None) => {
-            bail!("--zookeeper-user needs a password; set DDLQ_ZOOKEEPER_PASSWORD or give --zookeeper-password-file")
-        }
-        (None, Some(_)) => bail!("a ZooKeeper password is given but no user; add --zookeeper-user"),
-        (None, None) => configured.and_then(|ensemble| ensemble.identity.clone()),
-    };
-    let from_config = configured.and_then(|ensemble| ensemble.tls.clone());
-    let is_secure = options.zookeeper_tls
-        || options.zookeeper_ca.is_some()
-        || options.zookeeper_cert.is_some()
-        || from_config.is_some();
-    let files = from_config.unwrap_or_default();
-    let pem = |given: &Option<PathBuf>, configured: Option<PathBuf>| {
-        given.clone().or(configured).as_deref().map(|path: &Path| text_file::read(path, "PEM file")).transpose()
-    };
-    let identity = match (pem(&options.zookeeper_cert, files.certificate)?, pem(&options.zookeeper_key, files.key)?) {
-        (Some(certificate), Some(key)) => Some((certificate, key)),
-        (None, None) => None,
-        _ => bail!("a client certificate and its key go together; give both --zookeeper-cert and --zookeeper-key"),
-    };
-    config.tls = Some(Tls { ca: pem(&options.zookeeper_ca, files.ca)?, identity }).filter(|_| is_secure);
-    if let Some(timeout) = options.zookeeper_timeout {
-        (config.connect_timeout, config.request_timeout) = (timeout, timeout);
-    }
-    config.session_timeout = options.zookeeper_session_timeout.unwrap_or(config.session_timeout);
-    config.max_in_flight = options.zookeeper_max_in_flight.map_or(config.max_in_flight, usize::from);
-    Ok(config)
 }

@@ -51,9 +51,11 @@ pub async fn run_standard_input(source: &Source) -> Result<()> {
         .map_err(|problem: String| anyhow!(problem))?;
     let sql = source.sql()?;
     for statement in ddlq_sql::split_statements(&script) {
-        crate::shell::execute(source, &sql, statement, format)
-            .await
-            .map_err(|error| locate(error, &script, statement))?;
+        match crate::shell::execute(source, &sql, statement, format).await {
+            // Later statements may be ON CLUSTER, and exit 0 would say that they ran.
+            Err(error) if !output::is_closed_pipe(&error) => return Err(locate(error, &script, statement)),
+            _ => {}
+        }
     }
     Ok(())
 }

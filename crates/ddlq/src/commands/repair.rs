@@ -11,7 +11,7 @@ use ddlq_protocol::HostId;
 use ddlq_queue::{Host, HostProgress, Status};
 
 use super::worker::ClickHouseArgs;
-use crate::output::show;
+use crate::output;
 use crate::source::Source;
 
 /// How long to watch for a killed statement to end. ClickHouse looks for a kill only between blocks.
@@ -67,6 +67,14 @@ pub struct CleanArgs {
     /// Clean as ClickHouse does, removing old entries even if a host has not run them
     #[arg(long)]
     clean_unfinished: bool,
+}
+
+/// Writes a line of the report. A reader that has left, as after `| head -1`, must not stop the repair halfway.
+fn show(text: &str) -> std::io::Result<()> {
+    match output::show(text) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
 }
 
 impl Consent {
@@ -175,7 +183,7 @@ pub async fn clean(source: &Source, arguments: CleanArgs) -> Result<()> {
     let cleaner = Cleaner::new(&source.queue, source.config.retention).removing_unfinished(arguments.clean_unfinished);
     let plan = cleaner.plan().await?;
     if !plan.keep.is_empty() {
-        crate::output::warn(&format!(
+        output::warn(&format!(
             "{} entries past the limits stay because a host has not finished them; --clean-unfinished removes them too",
             plan.keep.len()
         ));

@@ -34,13 +34,13 @@ pub struct SubmitArgs {
     /// The format of the rows [default: Pretty on a terminal, else TabSeparated]
     #[arg(long)]
     format: Option<Format>,
-    /// The entry format to write [default: that of the newest entry for these hosts, at most 5; 1 in an empty queue]
+    /// The entry format to write [default: 5 if every host has registered, else as in their newest entry, else 1]
     #[arg(long, value_name = "1-8")]
     entry_format: Option<u64>,
     /// A setting for the workers, such as log_comment=release-7; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     setting: Vec<(String, String)>,
-    /// Allow ATTACH and FETCH PARTITION
+    /// Allow ATTACH and FETCH PARTITION, and in entry format 1 a CREATE TABLE … AS that may split replicas
     #[arg(long)]
     force: bool,
 }

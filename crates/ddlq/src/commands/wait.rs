@@ -80,9 +80,7 @@ pub async fn run(source: &Source, arguments: WaitArgs) -> Result<()> {
         };
         // What the cleaner is taking at the first look is history. What it takes later was still unfinished.
         states.retain(|state| !state.is_being_removed);
-        let is_gone = |entry: &&Arc<Submission>| {
-            !states.iter().any(|state| state.submission.czxid == entry.czxid && state.name() == entry.name)
-        };
+        let is_gone = |entry: &&Arc<Submission>| !states.iter().any(|state| state.submission.is_same_entry(entry));
         if let Some(gone) = pending.iter().find(is_gone).filter(|_| !is_first_look || arguments.entry.is_some()) {
             bail!("{} was deleted before every host was seen to finish it; compare the hosts' schemas", gone.name);
         }
@@ -120,6 +118,10 @@ fn check(entry: &EntryState) -> Result<()> {
     }
     match entry.fault.as_ref().or(entry.submission.fault.as_ref().filter(|_| entry.submission.hosts().is_empty())) {
         Some(fault) => bail!("cannot tell whether {} has finished: {fault}; run ddlq doctor", entry.name()),
+        None if entry.submission.hosts().is_empty() => bail!(
+            "cannot tell whether {} has finished, since it lists no hosts; is this a Replicated database's log?",
+            entry.name()
+        ),
         None => Ok(()),
     }
 }

@@ -113,7 +113,12 @@ pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
             bail!("--listen serves the DataFusion engine's tables; leave it out")
         }
         (Some(EngineName::Clickhouse), Some(engine)) => Arc::new(engine),
-        _ => Arc::new(DataFusionEngine::new(context.clone())),
+        _ => {
+            // Before the worker restores its views, which may read these tables.
+            let queue = arguments.flight.cached(source.queue_with_own_session());
+            arguments.flight.register_tables(source, queue, &context)?;
+            Arc::new(DataFusionEngine::new(context.clone()))
+        }
     };
     let worker = Worker::open(source.queue.clone(), engine, options).await?;
     let serving = async {

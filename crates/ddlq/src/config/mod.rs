@@ -1,21 +1,25 @@
 //! The parts of a ClickHouse server's config that say where its queue is and which clusters it knows.
 
 mod element;
+mod ensemble;
 mod preprocess;
 mod yaml;
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use chrono_tz::Tz;
 use ddlq_protocol::{Cluster, HostId, QueuePaths, Replica, Shard, Topology};
 use ddlq_queue::Retention;
 use element::Element;
+pub use ensemble::{Ensemble, TlsSettings};
 
 const SECTIONS: &[&str] = &[
     "zookeeper",
     "keeper",
+    "keeper_server",
     "distributed_ddl",
     "remote_servers",
     "macros",
@@ -28,43 +32,31 @@ const PORT: &str = "a port number";
 
 #[derive(Default)]
 pub struct ServerConfig {
-    /// A fault here matters only if `--zookeeper` does not stand in for the section.
-    pub ensemble: Option<Result<Ensemble, String>>,
+    pub ensemble: Ensemble,
     pub paths: QueuePaths,
     pub retention: Retention,
     pub pool_size: Option<u32>,
     pub topology: Topology,
+    /// By cluster and shard number.
+    pub shard_names: BTreeMap<(String, usize), String>,
     pub timezone: Option<Tz>,
     pub warnings: Vec<String>,
-}
-
-pub struct Ensemble {
-    pub hosts: String,
-    pub root: String,
-    pub identity: Option<String>,
-    pub tls: Option<TlsFiles>,
-}
-
-#[derive(Clone, Default)]
-pub struct TlsFiles {
-    pub ca: Option<PathBuf>,
-    pub certificate: Option<PathBuf>,
-    pub key: Option<PathBuf>,
 }
 
 impl ServerConfig {
     pub fn load(path: &Path) -> Result<Self> {
         let mut config = Self::default();
         let root = preprocess::load(path, SECTIONS, &mut config.warnings)?;
-        config.ensemble = Some(ensemble(&root).map_err(|error| error.to_string()));
+        config.ensemble = Ensemble::read(&root);
         let zone =
             |element: &Element| crate::arguments::timezone(&element.text).map_err(|problem| element.error(problem));
         config.timezone = root.child("timezone")?.map(zone).transpose()?;
         if let Some(section) = root.child("distributed_ddl")? {
             config.read_queue(section)?;
         }
-        for definition in root.child("macros")?.map(|macros| macros.all("")).transpose()?.unwrap_or_default() {
-            config.topology.macros.entry(definition.name.clone()).or_insert(definition.text.clone());
+        match root.child("macros") {
+            Ok(section) => config.read_macros(section.map_or(&[], |section| &section.children)),
+            Err(problem) => config.warnings.push(format!("{problem}. Until then there are no macros")),
         }
         let port = |name| root.value(name, PORT).ok().flatten();
         let ports = Ports { plain: port("tcp_port").unwrap_or(9000), secure: port("tcp_port_secure").unwrap_or(9440) };
@@ -76,10 +68,27 @@ impl ServerConfig {
                 );
             } else {
                 let cluster = cluster(definition, &ports, &mut config.warnings)?;
+                for (shard, number) in shard_elements(definition).zip(1..) {
+                    if let Ok(Some(name)) = shard.string("name") {
+                        config.shard_names.entry((definition.name.clone(), number)).or_insert(name);
+                    }
+                }
                 config.topology.clusters.entry(definition.name.clone()).or_insert(cluster);
             }
         }
         Ok(config)
+    }
+
+    /// A macro whose value cannot be known is left out. That is an error only for a command that uses it.
+    fn read_macros(&mut self, definitions: &[Element]) {
+        for definition in definitions {
+            match definition.readable() {
+                Ok(_) => {
+                    self.topology.macros.entry(definition.name.clone()).or_insert(definition.text.clone());
+                }
+                Err(problem) => self.warnings.push(format!("{problem}. Until then this macro is left out")),
+            }
+        }
     }
 
     fn read_queue(&mut self, section: &Element) -> Result<()> {
@@ -108,37 +117,6 @@ fn host(element: &Element, default_port: u16) -> Result<HostId> {
     Ok(HostId::new(name, element.value("port", PORT)?.unwrap_or(default_port)))
 }
 
-fn ensemble(root: &Element) -> Result<Ensemble> {
-    let missing = || {
-        anyhow!("config {} has no <zookeeper> section; give the server's main config, or add --zookeeper", root.file)
-    };
-    let section = root.child("zookeeper")?.or(root.child("keeper")?).ok_or_else(missing)?;
-    let (mut hosts, mut secure_nodes) = (Vec::new(), 0);
-    for node in section.all("node")? {
-        hosts.push(host(node, 2181)?.to_string());
-        secure_nodes += usize::from(node.flag("secure")?.unwrap_or(false));
-    }
-    if hosts.is_empty() {
-        return Err(section.error("has no <node>; add one, or give --zookeeper"));
-    }
-    if secure_nodes != 0 && secure_nodes != hosts.len() {
-        return Err(section.error("mixes secure and plain nodes; name those of one kind with --zookeeper"));
-    }
-    let tls = || {
-        let client = root.child("openSSL")?.map(|section| section.child("client")).transpose()?.flatten();
-        let file = |name| {
-            Ok::<_, anyhow::Error>(client.map(|client| client.string(name)).transpose()?.flatten().map(PathBuf::from))
-        };
-        Ok::<_, anyhow::Error>(TlsFiles {
-            ca: file("caConfig")?,
-            certificate: file("certificateFile")?,
-            key: file("privateKeyFile")?,
-        })
-    };
-    let (root, identity) = (section.string("root")?.unwrap_or_default(), section.string("identity")?);
-    Ok(Ensemble { hosts: hosts.join(","), root, identity, tls: (secure_nodes > 0).then(tls).transpose()? })
-}
-
 /// What a replica without a `<port>` has.
 struct Ports {
     plain: u16,
@@ -158,6 +136,10 @@ fn check_names(parent: &Element, known: &[&str], warnings: &mut Vec<String>) -> 
     Ok(())
 }
 
+fn shard_elements(cluster: &Element) -> impl Iterator<Item = &Element> {
+    cluster.children.iter().filter(|child| ["shard", "node", "include"].iter().any(|kind| child.name.starts_with(kind)))
+}
+
 fn cluster(definition: &Element, ports: &Ports, warnings: &mut Vec<String>) -> Result<Cluster> {
     check_names(definition, &["shard", "node", "secret", "allow_distributed_ddl_queries"], warnings)?;
     let replica = |element: &Element| {
@@ -168,11 +150,7 @@ fn cluster(definition: &Element, ports: &Ports, warnings: &mut Vec<String>) -> R
         Ok(Replica { host: host(element, default_port)?, user, default_database: element.string("default_database")? })
     };
     let mut shards = Vec::new();
-    for element in definition
-        .children
-        .iter()
-        .filter(|child| ["shard", "node", "include"].iter().any(|kind| child.name.starts_with(kind)))
-    {
+    for element in shard_elements(definition) {
         let members = if element.readable()?.name.starts_with("node") {
             vec![element]
         } else {

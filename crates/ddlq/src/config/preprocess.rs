@@ -12,9 +12,19 @@ const DEFAULT_INCLUDES: &str = "/etc/metrika.xml";
 
 /// The config at `path`, with only the `sections` that are wanted.
 pub fn load(path: &Path, sections: &[&str], warnings: &mut Vec<String>) -> Result<Element> {
-    let mut root = load_root(path)?;
-    for extra in override_files(path)? {
-        merge(&mut root, load_root(&extra)?);
+    let mut root = Element::load(path)?;
+    for file in override_files(path)? {
+        // The main file's root may have any name. The others' must match it, where the two usual names count as one.
+        let extra = Element::load(&file)?;
+        if extra.name == root.name || extra.is_root() && root.is_root() {
+            merge(&mut root, extra);
+        } else if root.is_root() {
+            return Err(extra.error("the root element must be <clickhouse> or <yandex>, as in the main config"));
+        } else {
+            let problem =
+                format!("the root element is not <{}>, so ClickHouse and ddlq pass over this file", root.name);
+            warnings.push(extra.error(problem).to_string());
+        }
     }
     let mut substituter = Substituter { includes: Includes::Unread(None), budget: MAX_ELEMENTS, warnings };
     if let Some(mut element) = root.children.iter().find(|child| child.name == "include_from").cloned() {
@@ -35,14 +45,6 @@ pub fn load(path: &Path, sections: &[&str], warnings: &mut Vec<String>) -> Resul
     substituter.warnings.extend(unknown.map(|error| error.to_string()));
     root.children.retain(is_wanted);
     Ok(root)
-}
-
-fn load_root(path: &Path) -> Result<Element> {
-    let root = Element::load(path)?;
-    match root.is_root() {
-        true => Ok(root),
-        false => Err(root.error("the root element must be <clickhouse> or <yandex>; give the server's config.xml")),
-    }
 }
 
 fn override_files(path: &Path) -> Result<Vec<PathBuf>> {

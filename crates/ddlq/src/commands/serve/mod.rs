@@ -72,13 +72,14 @@ pub struct FlightArgs {
 
 pub async fn run(source: &Source, arguments: ServeArgs) -> Result<()> {
     let (stop, flight) = (super::on_shutdown_signal()?, &arguments.flight);
-    let (context, queue) = (SessionContext::new_with_config(Source::session_config()), flight.queue(source));
+    let (context, queue) =
+        (SessionContext::new_with_config(Source::session_config()), flight.cached(source.queue.clone()));
+    flight.register_tables(source, queue.clone(), &context)?;
     let metrics = async {
         let Some(address) = &arguments.metrics_listen else { return Ok(()) };
         metrics::serve(bind(address).await?, queue.clone(), source.diagnosis_options(), stop.clone()).await
     };
-    tokio::try_join!(flight.serve_queue(source, queue.clone(), &context, &arguments.listen, stop.clone()), metrics)
-        .map(drop)
+    tokio::try_join!(flight.serve(source, &context, &arguments.listen, stop.clone()), metrics).map(drop)
 }
 
 async fn bind(address: &str) -> Result<TcpListener> {
@@ -92,12 +93,21 @@ fn mebibytes(count: u32) -> usize {
 }
 
 impl FlightArgs {
-    fn queue(&self, source: &Source) -> Queue {
+    /// `queue` with the cache that the options ask for.
+    pub fn cached(&self, queue: Queue) -> Queue {
         let cache = CacheOptions { max_bytes: mebibytes(self.cache_size) as u64, max_age: self.cache_age };
-        if self.cache_size == 0 { source.queue.clone() } else { source.queue.clone().with_cache(cache) }
+        if self.cache_size == 0 { queue } else { queue.with_cache(cache) }
     }
 
-    /// Serves `context`, with the queue's tables added, until `stop`.
+    /// Adds the queue's tables to `context`, confined to what a client may read.
+    pub fn register_tables(&self, source: &Source, queue: Queue, context: &SessionContext) -> Result<()> {
+        let mut tables = source.table_options();
+        let own = [queue.paths().queue(), queue.paths().replicas()].map(String::from);
+        tables.zookeeper_roots = Some([&own[..], &self.allow_path].concat());
+        Ok(ddlq_tables::register(context, queue, tables)?)
+    }
+
+    /// Serves `context` until `stop`.
     pub async fn serve(
         &self,
         source: &Source,
@@ -105,22 +115,6 @@ impl FlightArgs {
         address: &str,
         stop: CancellationToken,
     ) -> Result<()> {
-        self.serve_queue(source, self.queue(source), context, address, stop).await
-    }
-
-    async fn serve_queue(
-        &self,
-        source: &Source,
-        queue: Queue,
-        context: &SessionContext,
-        address: &str,
-        stop: CancellationToken,
-    ) -> Result<()> {
-        let mut tables = source.table_options();
-        let own = [queue.paths().queue(), queue.paths().replicas()].map(String::from);
-        tables.zookeeper_roots = Some([&own[..], &self.allow_path].concat());
-        ddlq_tables::register(context, queue, tables)?;
-
         let mut options = Options::default();
         options.sql = source.sql_options();
         options.token = text_file::secret(self.token_file.as_deref(), "DDLQ_TOKEN")?;

@@ -1,0 +1,148 @@
+//! Where a server's config says that its ZooKeeper or Keeper is.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use ddlq_protocol::HostId;
+
+use super::element::Element;
+use super::{PORT, host};
+
+pub enum Ensemble {
+    Section(Section),
+    /// The config has none. Holds what to say if it is needed.
+    Missing(String),
+    /// Its content cannot be known, for this reason.
+    Unreadable(String),
+}
+
+impl Default for Ensemble {
+    fn default() -> Self {
+        Self::Missing("no source given; use --zookeeper HOST:PORT".into())
+    }
+}
+
+/// Each part is read by itself, since an option may stand in for a faulty one, and the others still count.
+pub struct Section {
+    pub hosts: Result<String, String>,
+    pub root: Result<String, String>,
+    pub identity: Result<Option<String>, String>,
+    pub tls: Result<Option<TlsSettings>, String>,
+    /// A warning, if it has one.
+    pub handshake_password: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct TlsSettings {
+    pub ca: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    /// The setting by which ClickHouse takes any certificate, if there is one.
+    pub unverified_by: Option<&'static str>,
+}
+
+impl Ensemble {
+    pub fn read(root: &Element) -> Self {
+        for name in ["zookeeper", "keeper", "keeper_server"] {
+            match root.child(name) {
+                Ok(None) => {}
+                Ok(Some(section))
+                    if name == "keeper_server" && matches!(section.flag("use_cluster"), Ok(Some(false))) => {}
+                Ok(Some(section)) if name == "keeper_server" => return Self::Section(embedded_keeper(root, section)),
+                Ok(Some(section)) => return Self::Section(client_section(root, section)),
+                Err(problem) => return Self::Unreadable(problem.to_string()),
+            }
+        }
+        Self::Missing(format!(
+            "config {} has no <zookeeper> section; give the server's main config, or add --zookeeper",
+            root.file
+        ))
+    }
+}
+
+fn as_text<T>(result: Result<T>) -> Result<T, String> {
+    result.map_err(|problem| problem.to_string())
+}
+
+fn client_section(root: &Element, section: &Element) -> Section {
+    let password = section.children.iter().find(|child| child.name == "password");
+    let unsupported = "ddlq cannot send Keeper's handshake password, so a Keeper that demands it will refuse the \
+                       connection; read a snapshot exported from system.zookeeper instead";
+    Section {
+        hosts: as_text(nodes(section)),
+        root: as_text(section.string("root").map(Option::unwrap_or_default)),
+        identity: as_text(section.string("identity")),
+        tls: as_text(are_nodes_secure(section).and_then(|is_secure| tls(root, is_secure))),
+        handshake_password: password.map(|element| element.error(unsupported).to_string()),
+    }
+}
+
+fn nodes(section: &Element) -> Result<String> {
+    let mut hosts = Vec::new();
+    for node in section.all("node")? {
+        hosts.push(host(node, 2181)?.to_string());
+    }
+    if hosts.is_empty() {
+        return Err(section.error("has no <node>; add one, or give --zookeeper"));
+    }
+    Ok(hosts.join(","))
+}
+
+fn are_nodes_secure(section: &Element) -> Result<bool> {
+    let mut flags = Vec::new();
+    for node in section.children.iter().filter(|child| child.name.starts_with("node")) {
+        flags.push(node.flag("secure")?.unwrap_or(false));
+    }
+    if flags.contains(&true) && flags.contains(&false) {
+        return Err(section.error("mixes secure and plain nodes; name those of one kind with --zookeeper"));
+    }
+    Ok(flags.contains(&true))
+}
+
+/// A server that runs Keeper itself, and has no section for the client, connects to the members of that Keeper.
+fn embedded_keeper(root: &Element, section: &Element) -> Section {
+    let is_secure = section.children.iter().any(|child| child.name == "tcp_port_secure");
+    Section {
+        hosts: as_text(raft_members(section, if is_secure { "tcp_port_secure" } else { "tcp_port" })),
+        root: Ok(String::new()),
+        identity: Ok(None),
+        tls: as_text(tls(root, is_secure)),
+        handshake_password: None,
+    }
+}
+
+fn raft_members(section: &Element, port_name: &str) -> Result<String> {
+    let lacks = |what: &str| section.error(format!("has no <{what}>; add one, or give --zookeeper"));
+    let port = section.value(port_name, PORT)?.ok_or_else(|| lacks(port_name))?;
+    let mut hosts = Vec::new();
+    for server in section.child("raft_configuration")?.ok_or_else(|| lacks("raft_configuration"))?.all("server")? {
+        let name = server.string("hostname")?.ok_or_else(|| server.error("has no <hostname>; add one"))?;
+        hosts.push(HostId::new(name, port).to_string());
+    }
+    if hosts.is_empty() {
+        return Err(lacks("server"));
+    }
+    Ok(hosts.join(","))
+}
+
+fn tls(root: &Element, is_secure: bool) -> Result<Option<TlsSettings>> {
+    if !is_secure {
+        return Ok(None);
+    }
+    let client = root.child("openSSL")?.map(|section| section.child("client")).transpose()?.flatten();
+    let Some(client) = client else { return Ok(Some(TlsSettings::default())) };
+    let handler = client.child("invalidCertificateHandler")?.map(|handler| handler.string("name")).transpose()?;
+    let unverified_by = if client.string("verificationMode")?.is_some_and(|mode| mode.eq_ignore_ascii_case("none")) {
+        Some("verificationMode none")
+    } else if handler.flatten().as_deref() == Some("AcceptCertificateHandler") {
+        Some("AcceptCertificateHandler")
+    } else {
+        None
+    };
+    Ok(Some(TlsSettings {
+        ca: client.string("caConfig")?.map(PathBuf::from),
+        certificate: client.string("certificateFile")?.map(PathBuf::from),
+        key: client.string("privateKeyFile")?.map(PathBuf::from),
+        unverified_by,
+    }))
+}
