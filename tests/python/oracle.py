@@ -22,7 +22,7 @@ TABLES = {
     "query_log": """hostname String, type Enum8('QueryStart' = 1, 'QueryFinish' = 2, 'ExceptionBeforeStart' = 3,
         'ExceptionWhileProcessing' = 4), event_date Date, event_time DateTime, event_time_microseconds DateTime64(6),
         query_duration_ms UInt64, query String, query_kind String, tables Array(String), exception_code Int32,
-        exception String, user String, initial_query_id String, log_comment String""",
+        exception String, user String, initial_query_id String, log_comment String, entry String""",
 }
 
 

@@ -56,20 +56,19 @@ async fn entries_deleted_during_a_scan_hide_nothing() {
             names.push(scene.done_by(SQL, &["a", "b"], &["a", "b"]).await);
         }
         let context = Scene::context(scene.queue());
-        let cleaning = async {
-            for name in &names[..50] {
-                scene.remove(name, &["active"]).await;
-                scene.remove(name, &[]).await;
-            }
-        };
         let sql = "SELECT count(*) FILTER (WHERE entry >= 'query-0000000050' AND exception_code = 0), \
                    count(*) FILTER (WHERE exception_code != 0) FROM system.distributed_ddl_queue";
-        let scanning = async {
-            loop {
-                assert_eq!(Scene::rows(&context, sql).await, ["20|0"]);
-            }
-        };
-        tokio::select! { () = cleaning => {}, () = scanning => {} }
+        // Each scan runs to its end, while five entries go.
+        for doomed in names[..50].chunks(5) {
+            let cleaning = async {
+                for name in doomed {
+                    scene.remove(name, &["active"]).await;
+                    scene.remove(name, &[]).await;
+                }
+            };
+            let (rows, ()) = tokio::join!(Scene::rows(&context, sql), cleaning);
+            assert_eq!(rows, ["20|0"]);
+        }
     }
 }
 
@@ -98,6 +97,13 @@ async fn secrets_are_masked_before_any_filter() {
                 "{probe}"
             );
         }
+        let (reading, nodes) = (queue.read_all().await.unwrap(), queue.dump().await.unwrap());
+        let statement = ddlq_protocol::Statement::new(str::from_utf8(&entry.query).unwrap());
+        let write = ddlq_store::WriteOp::Create(name.clone(), entry.to_bytes(), ddlq_store::CreateMode::Persistent);
+        let debug =
+            format!("{queue:?} {reading:?} {nodes:?} {entry:?} {statement:?} {:?} {write:?}", statement.tokens());
+        let as_bytes = format!("{:?}", b"hunter2");
+        assert!(!debug.contains("hunter2") && !debug.contains(as_bytes.trim_matches(['[', ']'])), "{debug}");
         let mut dump = Vec::new();
         queue.dump().await.unwrap().write(&mut dump).unwrap();
         assert_eq!(String::from_utf8(dump).unwrap().contains("hunter2"), secrets == Secrets::Shown);

@@ -1,12 +1,12 @@
-//! The ClickHouse engine over HTTPS, and on answers that the old test server never gives.
+//! The ClickHouse engine over HTTPS, behind a link that breaks, and on answers that only a proxy gives.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use ddlq_executor::{ClickHouseConfig, ClickHouseEngine};
 use ddlq_tests::{Certificates, ClickHouseCluster, Scene, TestWorker, eventually};
+use parking_lot::Mutex;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::{TcpListener, TcpStream};
@@ -73,29 +73,122 @@ async fn over_https_it_applies_settings_and_can_be_killed() {
     worker.stop().await;
 }
 
-#[tokio::test]
-async fn a_refused_login_waits_and_no_failure_passes_for_success() {
-    static LOGIN_WORKS: AtomicBool = AtomicBool::new(false);
-    let answer = async |sql: String| match () {
-        () if !LOGIN_WORKS.swap(true, SeqCst) => {
-            (StatusCode::FORBIDDEN, "Code: 516. Authentication failed").into_response()
+#[tokio::test(flavor = "multi_thread")]
+async fn after_a_broken_link_nothing_starts_until_the_statement_has_ended() {
+    let (cluster, scene) = (ClickHouseCluster::start().await, Scene::in_memory().await);
+    let (server, listener) = (&cluster.servers[0], TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (url, target) = (format!("http://{}", listener.local_addr().unwrap()), server.url.replace("http://", ""));
+    let links = Arc::new(Mutex::new(tokio::task::JoinSet::new()));
+    let open_links = Arc::clone(&links);
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = listener.accept().await {
+            let server = TcpStream::connect(target.clone());
+            open_links
+                .lock()
+                .spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server.await?).await });
         }
-        () if sql.contains("nobody") => (StatusCode::UNAUTHORIZED, "Code: 192. There is no user").into_response(),
-        () if sql.contains("late") => {
-            ([("x-clickhouse-exception-code", "241")], "Code: 241. Memory limit").into_response()
+    });
+    let worker = TestWorker::start(scene.client(), Arc::new(engine(url, None)), TestWorker::options("a", None)).await;
+    let endless = "CREATE TABLE slow ON CLUSTER one ENGINE = Log AS SELECT sleep(1) AS s FROM system.numbers";
+    let slow = scene.submit(endless, &["a"]).await;
+    let next = scene.submit("CREATE DATABASE next ON CLUSTER one", &["a"]).await;
+    let count = async |what: &str| server.sql(&format!("SELECT count() FROM system.{what}")).await;
+    eventually("it runs", async || (count("processes WHERE query_id LIKE 'ddlq-%'").await == "1\n").then_some(()))
+        .await;
+
+    links.lock().abort_all();
+    let links_before = links.lock().len();
+    eventually("the worker keeps asking", async || (links.lock().len() > links_before + 5).then_some(())).await;
+    assert_eq!(count("databases WHERE name = 'next'").await, "0\n");
+    scene.put(&slow, &["kill"], b"").await;
+    scene.put(&slow, &["kill", "a:9000"], b"").await;
+    assert_eq!([scene.code(&slow, "a").await, scene.code(&next, "a").await], [341, 0]);
+    worker.stop().await;
+}
+
+/// A stand-in for a proxy in front of a server. It gives the prepared answers to statements, and then success.
+#[derive(Default)]
+struct Gateway {
+    answers: Vec<Response>,
+    /// What it answers to everything instead.
+    outage: Option<(StatusCode, &'static str)>,
+    /// The URL of each statement.
+    statements: Vec<String>,
+    refused: usize,
+}
+
+fn from_clickhouse(status: StatusCode, body: &'static str) -> Response {
+    (status, [("x-clickhouse-server-display-name", "ch")], body).into_response()
+}
+
+async fn worker_behind_gateway(scene: &Scene) -> (TestWorker, Arc<Mutex<Gateway>>) {
+    let gateway = Arc::new(Mutex::new(Gateway::default()));
+    let shared = Arc::clone(&gateway);
+    let answer = async move |uri: Uri, sql: String| {
+        let mut gateway = shared.lock();
+        if let Some(outage) = gateway.outage {
+            gateway.refused += 1;
+            return outage.into_response();
         }
-        () if sql.contains("lost") => StatusCode::GATEWAY_TIMEOUT.into_response(),
-        () => "1\n".into_response(),
+        if sql.starts_with("SELECT") {
+            return from_clickhouse(StatusCode::OK, if sql == "SELECT 1" { "1\n" } else { "" });
+        }
+        gateway.statements.push(uri.to_string());
+        gateway.answers.pop().unwrap_or_else(|| from_clickhouse(StatusCode::OK, ""))
     };
-    let (listener, scene) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Scene::in_memory().await);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let engine = Arc::new(engine(format!("http://{}", listener.local_addr().unwrap()), None));
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-    let worker = TestWorker::start(scene.client(), engine, TestWorker::options("a", None)).await;
-    for (user, code) in [("first", 0), ("nobody", 192), ("late", 241), ("lost", 341)] {
-        assert_eq!(
-            scene.code(&scene.submit(&format!("DROP USER {user} ON CLUSTER one"), &["a"]).await, "a").await,
-            code
-        );
+    (TestWorker::start(scene.client(), engine, TestWorker::options("a", None)).await, gateway)
+}
+
+#[tokio::test]
+async fn only_clickhouse_can_say_success_and_only_a_refusal_is_sent_again() {
+    let scene = Scene::in_memory().await;
+    let (worker, gateway) = worker_behind_gateway(&scene).await;
+    for (first_answer, code, times_sent) in [
+        (from_clickhouse(StatusCode::UNAUTHORIZED, "Code: 192. There is no user"), 192, 1),
+        (([("x-clickhouse-exception-code", "241")], "Memory limit").into_response(), 241, 1),
+        (from_clickhouse(StatusCode::OK, "a row\nCode: 395, e.displayText() = late"), 395, 1),
+        (from_clickhouse(StatusCode::REQUEST_TIMEOUT, "Code: 159. Timeout"), 159, 1),
+        (from_clickhouse(StatusCode::INTERNAL_SERVER_ERROR, "Code: 999. Session expired"), 999, 1),
+        (from_clickhouse(StatusCode::INTERNAL_SERVER_ERROR, "Code: 202. Too many queries"), 0, 2),
+        ("<html>Please sign in</html>".into_response(), 341, 1),
+        (StatusCode::REQUEST_TIMEOUT.into_response(), 341, 1),
+        (StatusCode::SERVICE_UNAVAILABLE.into_response(), 341, 1),
+        (StatusCode::GATEWAY_TIMEOUT.into_response(), 341, 1),
+        (StatusCode::TOO_MANY_REQUESTS.into_response(), 0, 2),
+    ] {
+        let status = first_answer.status();
+        *gateway.lock() = Gateway { answers: vec![first_answer], ..Gateway::default() };
+        let mut entry = Scene::entry("DROP USER u ON CLUSTER one", &["a"]);
+        entry.settings = Some(b"run_query_in_background = 1, send_progress_in_http_headers = 1".to_vec());
+        let marked = scene.code(&scene.submit_bytes(&entry.to_bytes()).await, "a").await;
+        let sent = gateway.lock().statements.clone();
+        assert_eq!((marked, sent.len()), (code, times_sent), "{status}");
+        for name in ["run_query_in_background", "send_progress_in_http_headers"] {
+            assert!(sent[0].contains(&format!("{name}=0")) && !sent[0].contains(&format!("{name}=1")), "{sent:?}");
+        }
+    }
+    worker.stop().await;
+}
+
+#[tokio::test]
+async fn a_worker_is_not_active_while_its_server_cannot_be_used() {
+    let scene = Scene::in_memory().await;
+    let (worker, gateway) = worker_behind_gateway(&scene).await;
+    for outage in [
+        (StatusCode::FORBIDDEN, "Code: 516. Authentication failed"),
+        (StatusCode::OK, "<html>Please sign in</html>"),
+        (StatusCode::BAD_GATEWAY, ""),
+    ] {
+        *gateway.lock() = Gateway { outage: Some(outage), ..Gateway::default() };
+        let entry = scene.submit("DROP USER u ON CLUSTER one", &["a"]).await;
+        eventually("it keeps trying", async || (gateway.lock().refused > 3).then_some(())).await;
+        let active = scene.session.get(&scene.paths.under(&entry, &["active"])).await.unwrap().unwrap();
+        assert_eq!(active.stat.cversion, 0, "{outage:?}");
+        gateway.lock().outage = None;
+        assert_eq!(scene.code(&entry, "a").await, 0);
     }
     worker.stop().await;
 }

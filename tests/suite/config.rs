@@ -120,3 +120,42 @@ fn includes_and_aliases_cannot_loop_or_explode() {
     run(&[("config.yaml", &format!("a0: &a0 x\n{aliases}"))], false, "SELECT 1").fails_with(&["limit"]);
     run(&[("config.xml", &"<a>".repeat(500_000))], false, "SELECT 1").fails_with(&["limit"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn any_root_an_embedded_keeper_and_an_unset_macro_are_taken() {
+    let zookeeper = ZooKeeper::start();
+    Scene::on_zookeeper(&zookeeper.address()).await.submit("DROP TABLE t ON CLUSTER c", &["a"]).await;
+    let main = format!(
+        "<acme><keeper_server><tcp_port>{}</tcp_port><raft_configuration><server><hostname>127.0.0.1</hostname>\
+         <port>1</port></server></raft_configuration></keeper_server><macros><shard from_env='NONE'/></macros></acme>",
+        zookeeper.port
+    );
+    let files = [
+        ("config.xml", &*main),
+        ("config.d/1.xml", "<acme><macros><replica from_env='REPLICA'/></macros></acme>"),
+        ("config.d/2.xml", "<other><macros><replica>passed over</replica></macros></other>"),
+    ];
+    let output = run(&files, true, "SELECT host, getMacro('replica') FROM distributed_ddl_queue");
+    assert!(output.stderr.contains("NONE is not set") && output.stderr.contains("2.xml"), "{}", output.stderr);
+    assert_eq!(output.success(), "a\tr7\n");
+    run(&files, true, "SELECT getMacro('shard')").fails_with(&["NONE is not set", "no macro shard"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_address_stands_in_for_faulty_nodes_and_not_for_the_root() {
+    let (zookeeper, file) = (ZooKeeper::shared(), tempfile::NamedTempFile::new().unwrap());
+    let root = zookeeper.new_root().await;
+    Scene::on_zookeeper(&(zookeeper.address() + &root)).await.submit("DROP TABLE t ON CLUSTER c", &["a"]).await;
+    let run = |section: &str| {
+        std::fs::write(&file, format!("<clickhouse>{section}</clickhouse>")).unwrap();
+        let source = ["--config", file.path().to_str().unwrap(), "--zookeeper", &zookeeper.address()];
+        ddlq_tests::ddlq(&[&["query", "SELECT host FROM distributed_ddl_queue"], &source[..]].concat())
+    };
+    let output = run(&format!(
+        "<zookeeper><node><host from_env='NONE'/></node><root>{root}</root><password>hunter2</password></zookeeper>"
+    ));
+    assert!(output.stderr.contains("handshake password") && !output.stderr.contains("hunter2"), "{}", output.stderr);
+    assert_eq!(output.success(), "a\n");
+    run("<zookeeper><root from_env='NONE'/></zookeeper>").fails_with(&["<root>", "HOST:PORT/root"]);
+    run("<zookeeper from_env='NONE'/>").fails_with(&["If it has a <root>"]);
+}

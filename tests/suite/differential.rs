@@ -1,7 +1,7 @@
 //! The same queries on ddlq and on the real ClickHouse engine, over the same rows.
 
-use ddlq_tests::{Output, data, ddlq, python, rows};
-use serde_json::{Value, json};
+use ddlq_tests::{ask_clickhouse_engine, data, ddlq, rows};
+use serde_json::Value;
 
 fn compare(source: &[&str]) {
     let script = std::fs::read_to_string(data("differential.sql")).unwrap();
@@ -20,19 +20,11 @@ fn compare(source: &[&str]) {
     let with_our_clock = |query: &&str| {
         query.replace("yesterday()", "(today() - 1)").replace("today()", "toDate(now())").replace("now()", &now)
     };
-    let job = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(
-        &job,
-        json!({"rows": tables, "queries": queries.iter().map(with_our_clock).collect::<Vec<_>>()}).to_string(),
-    )
-    .unwrap();
-    let oracle: Value =
-        serde_json::from_str(&Output::of(python("oracle.py").arg(job.path()).env("TZ", "UTC")).success()).unwrap();
-    assert!(oracle["version"].as_str().unwrap().starts_with("26."));
+    let answers = ask_clickhouse_engine(tables, &queries.iter().map(with_our_clock).collect::<Vec<_>>());
 
     let mut differences = Vec::new();
     for (at, query) in queries.iter().enumerate() {
-        let (ours, theirs) = (run("TabSeparatedWithNames", query), oracle["results"][at].as_str().unwrap());
+        let (ours, theirs) = (run("TabSeparatedWithNames", query), &*answers[at]);
         if ours.code != 0 || ours.stdout != theirs {
             let first = ours.stdout.lines().zip(theirs.lines()).find(|(ours, theirs)| ours != theirs);
             let (our_line, their_line) = first.unwrap_or((&ours.stdout, theirs));

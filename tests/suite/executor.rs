@@ -211,12 +211,52 @@ fn the_demo_and_the_example_run_real_workers() {
 async fn a_healthy_replica_takes_over_from_a_read_only_one() {
     let (scene, runs) = (Scene::in_memory().await, Runs::default());
     let entry = scene.submit("TRUNCATE TABLE read_only_on_a ON CLUSTER all", &["a", "b"]).await;
+    let read_only = TestWorker::recording(scene.client(), "a", None, &runs).await;
+    eventually("it tries again", async || (runs.lock().len() > 2).then_some(())).await;
+    let healthy = TestWorker::recording(scene.client(), "b", None, &runs).await;
+    assert_eq!([scene.code(&entry, "a").await, scene.code(&entry, "b").await], [0, 0]);
+    assert_eq!(entries(&runs).iter().position(|run| run == "b0"), Some(runs.lock().len() - 1));
+    read_only.stop().await;
+    healthy.stop().await;
+}
+
+#[tokio::test]
+async fn a_statement_that_is_always_turned_away_fails_and_leaves_the_turn_to_a_peer() {
+    let (scene, runs) = (Scene::in_memory().await, Runs::default());
+    let entry = scene.submit("TRUNCATE TABLE read_only_on_a ON CLUSTER all", &["a", "b"]).await;
     for (host, code) in [("a", 242), ("b", 0)] {
         let worker = TestWorker::recording(scene.client(), host, None, &runs).await;
         assert_eq!(scene.code(&entry, host).await, code);
         worker.stop().await;
     }
-    assert_eq!(entries(&runs), ["a0", "b0"]);
+    assert_eq!(entries(&runs), [vec!["a0"; 40], vec!["b0"]].concat());
+}
+
+#[tokio::test]
+async fn the_datafusion_engine_takes_any_name_and_leaves_the_embedders_tables() {
+    let (scene, context) = (Scene::in_memory().await, SessionContext::new());
+    let engine = Arc::new(DataFusionEngine::new(context.clone()));
+    let worker = TestWorker::start(scene.client(), engine, TestWorker::options("a", None)).await;
+    let run = async |sql: &str| scene.code(&scene.submit(&sql.replace('@', "ON CLUSTER one"), &["a"]).await, "a").await;
+    for name in ["live", "window", "materialized", "external", "empty", "replace"] {
+        assert_eq!(run(&format!("CREATE DATABASE {name} @")).await, 0);
+        for code in [0, 57] {
+            assert_eq!(run(&format!("CREATE VIEW {name}.v @ AS SELECT 1")).await, code, "{name}");
+        }
+        assert_eq!(run(&format!("DROP VIEW {name}.v @")).await, 0, "{name}");
+    }
+    context.sql("CREATE TABLE live.own AS SELECT 42").await.unwrap();
+    assert_eq!([run("DROP DATABASE live @").await, run("RENAME DATABASE live TO other @").await], [48, 48]);
+    assert_eq!(Scene::rows(&context, "SELECT * FROM live.own").await, ["42"]);
+    worker.stop().await;
+}
+
+#[tokio::test]
+async fn an_entry_without_hosts_is_never_finished() {
+    let scene = Scene::in_memory().await;
+    scene.submit("DROP TABLE t", &[]).await;
+    let plan = Cleaner::new(&scene.queue(), Retention::default()).plan().await.unwrap();
+    assert_eq!((plan.remove.len(), plan.keep.len()), (0, 1));
 }
 
 #[tokio::test]

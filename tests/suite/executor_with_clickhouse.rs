@@ -37,7 +37,7 @@ async fn beside_clickhouse(flavour: Flavour) {
     let in_front_of = |host, server: &ddlq_tests::ClickHouse| {
         Running::start(&mut worker(host, host, &["clickhouse", "--url", &server.url, "--user", "operator"]))
     };
-    let (mut one, two) = (in_front_of(spare, first), in_front_of(other_spare, second));
+    let (one, two) = (in_front_of(spare, first), in_front_of(other_spare, second));
     first.sql("INSERT INTO shop.events VALUES (1)").await;
     // A second run would fail, since the column would be there.
     submit("ALTER TABLE shop.events ON CLUSTER proxied ADD COLUMN note String").success();
@@ -52,16 +52,22 @@ async fn beside_clickhouse(flavour: Flavour) {
     submit("DROP TABLE shop.missing ON CLUSTER proxied").fails_with(&["Code: 60"]);
 
     // kill -9 in the middle of a statement.
-    first.sql("CREATE TABLE shop.raw ENGINE = Memory AS SELECT 1 AS id").await;
-    let slow = "CREATE TABLE shop.copy ON CLUSTER proxied ENGINE = Log AS SELECT sleep(3) AS s FROM shop.raw";
-    ddlq(&[&["submit", "--timeout", "0"], &source[..], &[slow]].concat()).success();
-    one.logged("CREATE TABLE shop.copy").await;
+    let slow = "CREATE TABLE shop.copy ON CLUSTER proxied ENGINE = Log AS SELECT sleep(1) AS s FROM system.numbers";
+    for sql in [slow, "CREATE DATABASE later ON CLUSTER proxied"] {
+        ddlq(&[&["submit", "--timeout", "0"], &source[..], &[sql]].concat()).success();
+    }
+    let running = "FROM system.processes WHERE query_id LIKE 'ddlq-%'";
+    eventually("it runs", async || (first.sql(&format!("SELECT count() {running}")).await == "1\n").then_some(()))
+        .await;
     drop(one);
-    let restarted = in_front_of(spare, first);
-    let sql = "SELECT exception_code FROM distributed_ddl_queue WHERE query LIKE '%shop.copy%' AND host = '127.0.0.11' AND status = 'Finished'";
-    let code = eventually("its mark", async || rows(&source, sql).pop()).await;
-    // On a slow machine the statement may have ended before the kill.
-    assert!((code == "341" || code == "0") && !restarted.log().contains("INFO running"), "{code} {}", restarted.log());
+    let mut restarted = in_front_of(spare, first);
+    restarted.logged("is still running").await;
+    let last_two = "SELECT status, exception_code FROM (SELECT * FROM distributed_ddl_queue WHERE host = '127.0.0.11' \
+                    ORDER BY entry DESC LIMIT 2) ORDER BY entry";
+    assert_eq!(rows(&source, last_two), ["Active|\\N", "Inactive|\\N"]);
+    first.sql("KILL QUERY WHERE query_id LIKE 'ddlq-%' SYNC").await;
+    eventually("it goes on", async || (rows(&source, last_two) == ["Finished|341", "Finished|0"]).then_some(())).await;
+    assert!(!restarted.log().contains("shop.copy"), "{}", restarted.log());
     assert!(!restarted.log().contains("test-password"));
     assert_eq!(proxy.refused(), 0);
 }

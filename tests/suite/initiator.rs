@@ -6,7 +6,7 @@ use ddlq_executor::{Error, Initiator, SubmitOptions};
 use ddlq_protocol::{Entry, Topology};
 use ddlq_queue::Queue;
 use ddlq_store::{Store, WriteFault};
-use ddlq_tests::{Output, Scene, python, topology};
+use ddlq_tests::{Scene, ask_clickhouse_engine, topology};
 
 async fn queued(topology: Topology, sql: &str, version: Option<u64>) -> Result<Entry, i32> {
     let scene = Scene::in_memory().await;
@@ -82,11 +82,7 @@ async fn every_family_is_qualified_and_parses_in_real_clickhouse() {
             )
         })
         .collect();
-    let job = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&job, serde_json::json!({"rows": {}, "queries": queries}).to_string()).unwrap();
-    let oracle: serde_json::Value =
-        serde_json::from_str(&Output::of(python("oracle.py").arg(job.path())).success()).unwrap();
-    assert_eq!(oracle["results"], serde_json::json!(vec!["ok\n1\n"; texts.len()]));
+    assert_eq!(ask_clickhouse_engine(serde_json::json!({}), &queries), vec!["ok\n1\n"; texts.len()]);
 }
 
 #[tokio::test]
@@ -129,7 +125,7 @@ async fn the_format_follows_the_queue_and_a_lost_reply_queues_once() {
     for (newest, written) in [(None, 1), (Some(2), 2), (Some(8), 5)] {
         for fault in [WriteFault::ReplyLost, WriteFault::RequestLost] {
             let scene = Scene::in_memory().await;
-            scene.online(&["a"]).await;
+            scene.session.create_path(&scene.paths.registration("a:9000")).await.unwrap();
             if let Some(version) = newest {
                 scene.submit_bytes(&Entry { version, ..Scene::entry("DROP TABLE old", &["a"]) }.to_bytes()).await;
             }
@@ -144,6 +140,43 @@ async fn the_format_follows_the_queue_and_a_lost_reply_queues_once() {
             assert_eq!((ours.len(), ours[0].name(), ours[0].submission.version), (1, submitted.entry(), Some(written)));
             store.close().await;
         }
+    }
+}
+
+#[tokio::test]
+async fn the_format_is_5_once_every_host_has_registered() {
+    let scene = Scene::in_memory().await;
+    let initiator = Initiator::new(scene.queue(), topology());
+    for (hosts, version) in [(&["a", "b"][..], 1), (&["c"], 5)] {
+        scene.online(hosts).await;
+        let submitted = initiator.submit("DROP TABLE t ON CLUSTER all", &SubmitOptions::default()).await.unwrap();
+        assert_eq!(
+            scene.queue().states(vec![submitted.entry().into()]).await.unwrap()[0].submission.version,
+            Some(version)
+        );
+    }
+}
+
+#[tokio::test]
+async fn in_format_1_what_could_split_replicas_gets_a_uuid_or_is_refused() {
+    let mut topology = topology();
+    topology.macros.insert("place".into(), "/tables/{uuid}".into());
+    for (sql, gets_uuid) in [
+        ("CREATE TABLE t @ (a Int8) ENGINE ReplicatedMergeTree ORDER BY a", Ok(true)),
+        ("CREATE TABLE t @ (a Int8) ENGINE = ReplicatedReplacingMergeTree(a) ORDER BY a", Ok(true)),
+        ("CREATE TABLE t @ (a Int8) ENGINE = ReplicatedMergeTree('{place}', 'r') ORDER BY a", Ok(true)),
+        ("CREATE TABLE external.t @ (a Int8) ORDER BY a", Ok(true)),
+        ("CREATE TABLE t @ AS u ENGINE ReplicatedMergeTree", Ok(true)),
+        ("CREATE DATABASE d @ ENGINE Replicated", Ok(true)),
+        ("CREATE TABLE t @ AS u", Err(36)),
+        ("CREATE TABLE t @ CLONE AS engine", Err(36)),
+        ("CREATE TABLE t @ AS u ENGINE = Distributed(one, d, u)", Ok(false)),
+        ("CREATE TABLE t @ AS numbers(3)", Ok(false)),
+        ("CREATE VIEW materialized.v @ AS SELECT 1 AS engine", Ok(false)),
+        ("CREATE DATABASE d @", Ok(false)),
+    ] {
+        let entry = queued(topology.clone(), &sql.replace('@', "ON CLUSTER one"), Some(1)).await;
+        assert_eq!(entry.map(|entry| entry.query_text().contains(" UUID '")), gets_uuid, "{sql}");
     }
 }
 

@@ -120,3 +120,19 @@ async fn a_real_blocked_populate_is_diagnosed_and_killed_and_the_queue_drains() 
     assert_eq!(rows(&source, "SELECT count() FROM distributed_ddl_queue WHERE status != 'Finished'"), ["0"]);
     assert_eq!(server.sql("SELECT count() FROM system.databases WHERE name = 'later'").await, "1\n");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn remove_outlives_its_reader_and_deletes_marks_together() {
+    let (zookeeper, backups) = (ZooKeeper::shared(), tempfile::tempdir().unwrap());
+    let (root, proxy) = (zookeeper.new_root().await, Proxy::start(zookeeper, Flavour::Keeper).await);
+    let scene = Scene::on_zookeeper(&(zookeeper.address() + &root)).await;
+    let hosts: Vec<_> = (0..300).map(|number| format!("h{number}")).collect();
+    let hosts: Vec<_> = hosts.iter().map(String::as_str).collect();
+    scene.done_by("DROP TABLE t ON CLUSTER c", &hosts, &hosts).await;
+    let (reader, closed_pipe) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut remove = ddlq_command(&["remove", "--entry", "0", "--yes", "--zookeeper", &proxy.address(&root)]);
+    Output::of(remove.env("DDLQ_BACKUP_DIR", backups.path()).stdout(closed_pipe)).success();
+    assert_eq!(scene.queue().entry_names().await.unwrap(), [""; 0]);
+    assert!(proxy.writes() <= 5, "{}", proxy.writes());
+}

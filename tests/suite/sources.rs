@@ -102,6 +102,28 @@ async fn tls_with_a_client_certificate() {
     assert_eq!(trusting(&certificates.path("ca.pem")).success(), "1\n");
     trusting(&strangers.path("ca.pem")).fails_with(&["not trusted"]);
     ddlq(&["query", "--zookeeper", &address, COUNT]).fails_with(&["TLS"]);
+
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let with_client_section = |setting: &str, options: &[&str]| {
+        let text = format!(
+            "zookeeper: {{node: {{host: 127.0.0.1, port: {port}, secure: 1}}}}\n\
+             openSSL: {{client: {{certificateFile: {certificate}, privateKeyFile: {key}, {setting}}}}}"
+        );
+        std::fs::write(&config, text).unwrap();
+        ddlq(&[&["query", "--config", config.path().to_str().unwrap(), COUNT], options].concat())
+    };
+    for (setting, options) in [
+        ("verificationMode: none", &[][..]),
+        ("invalidCertificateHandler: {name: AcceptCertificateHandler}", &[]),
+        ("verificationMode: strict", &["--zookeeper-tls-no-verify"]),
+    ] {
+        let output = with_client_section(setting, options);
+        assert!(output.stderr.contains("certificate is not checked"), "{}", output.stderr);
+        assert_eq!(output.success(), "1\n");
+    }
+    with_client_section("verificationMode: strict", &[]).fails_with(&["not trusted"]);
+    with_client_section("verificationMode: none", &["--zookeeper-ca", &strangers.path("ca.pem")])
+        .fails_with(&["not trusted"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -73,6 +73,17 @@ pub fn python(script: &str) -> Command {
     command
 }
 
+/// The answers of the real ClickHouse engine, as TabSeparatedWithNames. One that failed starts with `ClickHouse failed`.
+/// `tables` gives the rows of the system tables that the queries read, as JSONEachRow.
+pub fn ask_clickhouse_engine(tables: serde_json::Value, queries: &[String]) -> Vec<String> {
+    let job = NamedTempFile::new().unwrap();
+    std::fs::write(&job, serde_json::json!({"rows": tables, "queries": queries}).to_string()).unwrap();
+    let printed = Output::of(python("oracle.py").arg(job.path()).env("TZ", "UTC")).success();
+    let mut oracle: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    assert!(oracle["version"].as_str().unwrap().starts_with("26."));
+    serde_json::from_value(oracle["results"].take()).unwrap()
+}
+
 /// A command in the background. Dropping it is kill -9.
 pub struct Running {
     child: Child,
@@ -118,5 +129,8 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
+        if std::thread::panicking() {
+            eprintln!("the log of process {}:\n{}", self.id(), self.log());
+        }
     }
 }

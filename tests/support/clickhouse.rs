@@ -1,4 +1,4 @@
-//! Two real ClickHouse servers on one queue.
+//! Real ClickHouse servers, and a cluster of two old ones on one queue.
 
 use std::net::TcpStream;
 use std::sync::Arc;
@@ -10,10 +10,19 @@ use tempfile::TempDir;
 use crate::process::{Server, await_ready};
 use crate::{ZooKeeper, free_port};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Release {
+    /// Debian's 18.16.
+    Old,
+    /// The binary that `TEST_CLICKHOUSE` names.
+    Current,
+}
+
 pub struct ClickHouse {
     _server: Server,
     directory: TempDir,
     pub port: u16,
+    pub http_port: u16,
     pub url: String,
 }
 
@@ -76,50 +85,75 @@ impl ClickHouse {
         zookeeper: &ZooKeeper,
         root: &str,
     ) -> [Self; N] {
-        let servers = ports.map(|port| Self::launch(port, remote_servers, zookeeper.port, root));
+        let servers = ports.map(|port| Self::launch(Release::Old, port, 1, remote_servers, zookeeper.port, root));
         for server in &servers {
-            await_ready(&server.directory.path().join("log"), || {
-                TcpStream::connect(("127.0.0.1", server.port)).is_ok()
-            });
-            crate::eventually("ClickHouse answers", async || server.try_sql("SELECT 1").await.ok()).await;
+            server.await_answer().await;
         }
         servers
     }
 
-    fn launch(port: u16, remote_servers: &str, zookeeper_port: u16, root: &str) -> Self {
+    pub(crate) async fn await_answer(&self) {
+        await_ready(&self.directory.path().join("log"), || TcpStream::connect(("127.0.0.1", self.http_port)).is_ok());
+        crate::eventually("ClickHouse answers", async || self.try_sql("SELECT 1").await.ok()).await;
+    }
+
+    pub(crate) fn launch(
+        release: Release,
+        port: u16,
+        shard: usize,
+        remote_servers: &str,
+        zookeeper_port: u16,
+        root: &str,
+    ) -> Self {
         let directory = TempDir::new().unwrap();
         let (path, http_port, interserver_port) = (directory.path().display(), free_port(), free_port());
+        let (element, only_current, rights) = match release {
+            Release::Old => ("yandex", "", ""),
+            Release::Current => (
+                "clickhouse",
+                "<distributed_ddl_use_initial_user_and_roles>1</distributed_ddl_use_initial_user_and_roles>",
+                "<access_management>1</access_management><named_collection_control>1</named_collection_control>",
+            ),
+        };
         let config = format!(
-            "<yandex><logger><level>warning</level><console>1</console></logger><listen_host>127.0.0.1</listen_host>\
+            "<{element}><logger><level>warning</level><console>1</console></logger><listen_host>127.0.0.1</listen_host>\
              <tcp_port>{port}</tcp_port><http_port>{http_port}</http_port><timezone>UTC</timezone>\
              <interserver_http_port>{interserver_port}</interserver_http_port><interserver_http_host>127.0.0.1</interserver_http_host>\
-             <path>{path}/data/</path><tmp_path>{path}/tmp/</tmp_path><users_config>users.xml</users_config>\
+             <path>{path}/data/</path><tmp_path>{path}/tmp/</tmp_path><users_config>{path}/users.xml</users_config>\
              <default_profile>default</default_profile><default_database>default</default_database><mark_cache_size>5368709120</mark_cache_size>\
              <zookeeper><node><host>127.0.0.1</host><port>{zookeeper_port}</port></node><root>{root}</root></zookeeper>\
-             <distributed_ddl><path>/clickhouse/task_queue/ddl</path></distributed_ddl>\
-             <macros><replica>r{port}</replica><cluster>shards</cluster></macros><remote_servers>{remote_servers}</remote_servers></yandex>"
+             <distributed_ddl><path>/clickhouse/task_queue/ddl</path></distributed_ddl>{only_current}\
+             <macros><shard>{shard}</shard><replica>r{port}</replica><cluster>shards</cluster></macros>\
+             <remote_servers>{remote_servers}</remote_servers></{element}>"
         );
         let user = |name, password| {
             format!(
-                "<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota></{name}>"
+                "<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>{rights}</{name}>"
             )
         };
         let (default, operator) = (user("default", ""), user("operator", "test-password"));
         let users = format!(
-            "<yandex><profiles><default/></profiles><users>{default}{operator}</users><quotas><default/></quotas></yandex>"
+            "<{element}><profiles><default/></profiles><users>{default}{operator}</users><quotas><default/></quotas></{element}>"
         );
         std::fs::write(directory.path().join("config.xml"), config).unwrap();
         std::fs::write(directory.path().join("users.xml"), users).unwrap();
-        let argument = format!("--config-file={path}/config.xml");
-        let server = Server::start("/usr/sbin/clickhouse-server", &[&argument], &directory.path().join("log"), None);
-        Self { _server: server, directory, port, url: format!("http://127.0.0.1:{http_port}") }
+        let (argument, log) = (format!("--config-file={path}/config.xml"), directory.path().join("log"));
+        let server = match release {
+            Release::Old => Server::start("/usr/sbin/clickhouse-server", &[&argument], &log, None),
+            Release::Current => {
+                let binary = std::env::var("TEST_CLICKHOUSE").expect("TEST_CLICKHOUSE names no clickhouse binary");
+                Server::start(&binary, &["server", &argument], &log, None)
+            }
+        };
+        Self { _server: server, directory, port, http_port, url: format!("http://127.0.0.1:{http_port}") }
     }
 
     pub fn config(&self) -> String {
         self.directory.path().join("config.xml").display().to_string()
     }
 
-    async fn post(&self, parameters: &str, sql: &str) -> Result<String, String> {
+    /// `parameters` are settings, each as `&name=value`.
+    pub async fn post(&self, parameters: &str, sql: &str) -> Result<String, String> {
         let client = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap();
         let request = client.post(format!("{}/?wait_end_of_query=1{parameters}", self.url)).body(sql.to_owned());
         let response = request.send().await.map_err(|error| error.to_string())?;

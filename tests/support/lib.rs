@@ -2,6 +2,7 @@
 
 mod cli;
 mod clickhouse;
+mod current;
 mod dashboard;
 mod process;
 mod proxy;
@@ -13,8 +14,9 @@ mod zookeeper;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use cli::{Output, Running, binary, ddlq, ddlq_command, python, rows};
+pub use cli::{Output, Running, ask_clickhouse_engine, binary, ddlq, ddlq_command, python, rows};
 pub use clickhouse::{ClickHouse, ClickHouseCluster};
+pub use current::{CurrentCluster, fixture, save_fixture};
 pub use dashboard::{Dashboard, Panel};
 pub use process::free_port;
 pub use proxy::{Fault, Flavour, Proxy};

@@ -29,6 +29,26 @@ impl ZooKeeper {
         Self::configured("").launched(false)
     }
 
+    /// Three servers that have elected a leader.
+    pub fn ensemble() -> [Self; 3] {
+        let mut settings = "initLimit=100\nsyncLimit=20\n".to_owned();
+        for id in 1..=3 {
+            settings += &format!("server.{id}=127.0.0.1:{}:{}\n", free_port(), free_port());
+        }
+        let mut servers = [1, 2, 3].map(|id| {
+            let server = Self::configured(&settings);
+            std::fs::write(server.directory.path().join("myid"), id.to_string()).unwrap();
+            server
+        });
+        servers.iter_mut().for_each(|server| server.spawn(false));
+        servers.iter().for_each(Self::await_serving);
+        servers
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.ask("srvr").is_ok_and(|answer| answer.contains("Mode: leader"))
+    }
+
     /// Also listens on `secure_port`, where it demands a client certificate.
     pub fn with_tls(secure_port: u16, certificates: &Certificates) -> Self {
         let (bundle, ca) = (certificates.path("bundle.pem"), certificates.path("ca.pem"));
@@ -59,14 +79,25 @@ impl ZooKeeper {
     }
 
     fn launch(&mut self, is_static: bool) {
+        self.spawn(is_static);
+        self.await_serving();
+    }
+
+    fn await_serving(&self) {
+        await_ready(&self.directory.path().join("log"), || {
+            self.ask("srvr").is_ok_and(|answer| answer.contains("Mode:"))
+        });
+    }
+
+    fn spawn(&mut self, is_static: bool) {
         let directory = self.directory.path();
         let (config, log) = (directory.join("zoo.cfg"), directory.join("log"));
         // Debian's manifest leaves out parts of Netty, which TLS needs.
         let jars = ["zookeeper", "netty-codec", "netty-resolver", "netty-transport-native-unix-common"];
         let classes = &jars.map(|name| format!("/usr/share/java/{name}.jar")).join(":");
-        let arguments = ["-cp", classes, "org.apache.zookeeper.server.ZooKeeperServerMain", config.to_str().unwrap()];
+        // It runs alone unless its config lists other servers.
+        let arguments = ["-cp", classes, "org.apache.zookeeper.server.quorum.QuorumPeerMain", config.to_str().unwrap()];
         self.server = Some(Server::start("java", &arguments, &log, is_static.then_some(directory)));
-        await_ready(&log, || self.ask("srvr").is_ok_and(|answer| answer.contains("Mode:")));
     }
 
     pub fn stop(&mut self) {
@@ -75,6 +106,13 @@ impl ZooKeeper {
 
     pub fn restart(&mut self) {
         self.stop();
+        self.launch(false);
+    }
+
+    /// Starts again on the same port with no data, as after the loss of its disk.
+    pub fn rebuild(&mut self) {
+        self.stop();
+        std::fs::remove_dir_all(self.directory.path().join("version-2")).unwrap();
         self.launch(false);
     }
 

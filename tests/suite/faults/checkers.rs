@@ -39,7 +39,7 @@ impl History {
     }
 }
 
-/// Every host reports on it, and success means that it really ran there or in that shard.
+/// Every host reports on it. Success and doubt both mean that it was really started there or in that shard.
 fn no_acknowledged_entry_is_lost(history: &History) -> bool {
     history.acknowledged.iter().all(|(statement, entry)| {
         let ran = |host: &str| {
@@ -47,7 +47,7 @@ fn no_acknowledged_entry_is_lost(history: &History) -> bool {
                 || history.is_for_shards(entry) && host != "c" && (history.ran(entry, "a") || history.ran(entry, "b"))
         };
         let is_accounted_for = |host: &str| {
-            history.marks.get(&(entry.clone(), host.into())).is_some_and(|code| *code == 341 || *code == 0 && ran(host))
+            history.marks.get(&(entry.clone(), host.into())).is_some_and(|code| matches!(code, 0 | 341) && ran(host))
         };
         history.queued.get(entry) == Some(statement) && HOSTS.into_iter().all(is_accounted_for)
     })
@@ -89,6 +89,10 @@ fn each_checker_fails_on_its_planted_fault() {
         |history| history.runs.push(("q2".into(), "c".into())),
         |history| history.runs.push(("q2".into(), "b".into())),
     ];
+    let mut baseless_doubt = sound.clone();
+    baseless_doubt.runs.remove(1);
+    baseless_doubt.marks.insert(pair("q1", "b"), 341);
+    assert_eq!(baseless_doubt.violations(), [CHECKERS[0].0]);
     for (plant, (name, _)) in faults.iter().zip(CHECKERS) {
         let mut history = sound.clone();
         plant(&mut history);

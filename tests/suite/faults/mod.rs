@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use checkers::{HOSTS, History};
-use ddlq_executor::{Cleaner, Initiator, SubmitOptions};
+use ddlq_executor::{Cleaner, Engine, Executed, Initiator, SubmitOptions, Task, Unavailable};
+use ddlq_protocol::Outcome;
 use ddlq_queue::{EntryState, Queue, Retention};
 use ddlq_store::{ZooKeeperConfig, ZooKeeperStore};
 use ddlq_tests::{Fault, Flavour, Proxy, RecordingEngine, Runs, TestWorker, ZooKeeper, topology};
@@ -25,12 +26,35 @@ struct Trial {
     runs: Runs,
 }
 
+/// Now and then it cannot be reached, or turns a statement away, without starting it.
+struct MoodyEngine {
+    inner: RecordingEngine,
+    random: Mutex<Rng>,
+}
+
+#[async_trait::async_trait]
+impl Engine for MoodyEngine {
+    async fn prepare(&self, task: &Task) -> Result<bool, Unavailable> {
+        self.inner.prepare(task).await
+    }
+
+    async fn execute(&self, task: &Task) -> Result<Executed, Unavailable> {
+        let mood = self.random.lock().u8(..8);
+        match mood {
+            0 => Err(Unavailable("it is restarting".into())),
+            1 => Ok(Outcome::failure(517, "the replica is behind").into()),
+            _ => self.inner.execute(task).await,
+        }
+    }
+}
+
 fn pause(random: &mut Rng, most: u64) -> tokio::time::Sleep {
     sleep(Duration::from_millis(random.u64(0..most)))
 }
 
 fn some_fault(random: &mut Rng) -> Fault {
-    if random.bool() { Fault::DropReply } else { Fault::DropRequest }
+    let no_leader = Fault::NoLeader { is_applied: random.bool() };
+    random.choice([Fault::DropReply, Fault::DropRequest, Fault::LandLate, no_leader]).unwrap()
 }
 
 impl Trial {
@@ -64,16 +88,18 @@ impl Trial {
     async fn worker(&self, host: &str, directory: &Path, mut random: Rng) -> (TestWorker, Proxy) {
         let start = async |random: &mut Rng| {
             let (proxy, pause) = (self.proxy(random).await, Duration::from_millis(random.u64(0..40)));
-            let engine = Arc::new(RecordingEngine { host: host.into(), runs: Arc::clone(&self.runs), pause });
+            let inner = RecordingEngine { host: host.into(), runs: Arc::clone(&self.runs), pause };
+            let engine = Arc::new(MoodyEngine { inner, random: Mutex::new(random.fork()) });
             (TestWorker::start(self.queue(&proxy), engine, TestWorker::options(host, Some(directory))).await, proxy)
         };
         let (mut worker, mut proxy) = start(&mut random).await;
         for _ in 0..5 {
-            let (kind, skip) = (random.u8(0..6), random.usize(0..10));
+            let (kind, skip) = (random.u8(0..7), random.usize(0..10));
             if kind < 3 {
                 proxy.inject(skip, some_fault(&mut random), kind == 0);
             }
             pause(&mut random, 200).await;
+            proxy.land_late_writes().await;
             match kind {
                 // Killed at one particular write, or at any moment.
                 0 | 3 => {
@@ -86,6 +112,11 @@ impl Trial {
                     proxy.set_down(true);
                     sleep(Duration::from_millis(1300)).await;
                     proxy.set_down(false);
+                }
+                6 => {
+                    proxy.set_leaderless(true);
+                    pause(&mut random, 300).await;
+                    proxy.set_leaderless(false);
                 }
                 _ => {}
             }
@@ -110,6 +141,7 @@ impl Trial {
                 self.history.lock().acknowledged.push((sql, submitted.entry().into()));
             }
             pause(&mut random, 150).await;
+            proxy.land_late_writes().await;
         }
     }
 
@@ -119,6 +151,7 @@ impl Trial {
         let cleaner = Cleaner::new(&queue, Retention { task_max_lifetime: Duration::ZERO, ..Retention::default() });
         for _ in 0..8 {
             pause(&mut random, 200).await;
+            proxy.land_late_writes().await;
             proxy.inject(random.usize(0..30), some_fault(&mut random), false);
             if let Ok(plan) = cleaner.plan().await
                 && queue.load_all_marks(&plan.remove).await.is_ok()
@@ -168,6 +201,8 @@ async fn run(seed: u64) -> History {
     .await;
     for (worker, proxy) in workers {
         assert_eq!(proxy.refused(), 0);
+        // A client that reconnects without a pause, or after it was retired, opens thousands.
+        assert!(proxy.sessions() < 100, "seed {seed}: {} sessions", proxy.sessions());
         worker.stop().await;
     }
     let runs = trial.runs.lock().iter().map(|(host, task)| (task.entry.clone(), host.clone())).collect();

@@ -4,13 +4,15 @@ mod grafana;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use arrow_flight::error::FlightError;
 use arrow_flight::sql::client::FlightSqlServiceClient;
 use arrow_flight::sql::{CommandGetPrimaryKeys, CommandGetTables};
 use datafusion::arrow::array::RecordBatch;
 use ddlq_tests::{
-    Certificates, Output, Running, Scene, ZooKeeper, ddlq, ddlq_command, eventually, free_port, python, repository,
+    Certificates, Flavour, Output, Proxy, Running, Scene, ZooKeeper, ddlq, ddlq_command, eventually, free_port, python,
+    repository,
 };
 use futures::TryStreamExt;
 use tonic::transport::{Channel, Endpoint};
@@ -257,4 +259,33 @@ async fn a_worker_serves_its_own_catalog() {
         Scene::lines(&server.query("SELECT n, (SELECT count() FROM system.ddl_entries) FROM t").await.unwrap()),
         ["7|1"]
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_keeps_its_views_of_the_queue_and_its_session_whatever_its_clients_do() {
+    let (zookeeper, directory) = (ZooKeeper::shared(), tempfile::tempdir().unwrap());
+    let (root, proxy) = (zookeeper.new_root().await, Proxy::start(zookeeper, Flavour::ZooKeeper).await);
+    let path = |name: &str| directory.path().join(name).display().to_string();
+    std::fs::write(path("config.yaml"), "remote_servers: {nodes: {node: {host: n1, port: 1}}}").unwrap();
+    let source = ["--config", &path("config.yaml"), "--zookeeper", &proxy.address(&root)];
+    let worker = ["worker", "--host", "n1:1", "--engine", "datafusion", "--data-dir", &path("data")];
+    let arguments = [&worker[..], &["--query-timeout", "1"], &source[..]].concat();
+
+    let mut server = Server::start(&arguments).await;
+    let view = "CREATE VIEW live ON CLUSTER nodes AS SELECT entry FROM system.ddl_entries";
+    ddlq(&[&["submit", view], &source[..]].concat()).success();
+    assert_eq!(server.process.terminate().await, Some(0));
+    let server = Server::start(&arguments).await;
+    assert_eq!(Scene::lines(&server.query("SELECT count() FROM live").await.unwrap()), ["1"]);
+
+    // A query that is given up on retires its session. The worker's markers belong to another.
+    let queue = Scene::on_zookeeper(&(zookeeper.address() + &root)).await.queue();
+    let marker = queue.paths().liveness_marker("n1:1");
+    let owner = async || queue.reader().get(&marker).await.unwrap().map(|node| node.stat.ephemeral_owner);
+    let before = Some(eventually("the worker registers", owner).await);
+    proxy.set_round_trip(Duration::from_millis(1500));
+    assert_eq!(server.query("SELECT count() FROM live").await.unwrap_err().code(), Code::DeadlineExceeded);
+    proxy.set_round_trip(Duration::ZERO);
+    ddlq(&[&["submit", "DROP VIEW live ON CLUSTER nodes"], &source[..]].concat()).success();
+    assert_eq!(owner().await, before);
 }

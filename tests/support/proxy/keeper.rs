@@ -1,5 +1,8 @@
 //! The ways in which ClickHouse Keeper differs from ZooKeeper on the wire.
 
+pub const CONNECTION_LOSS: i32 = -4;
+pub const OPERATION_TIMEOUT: i32 = -7;
+const EXISTS: i32 = 3;
 const GET_DATA: i32 = 4;
 const MULTI: i32 = 14;
 const CREATE2: i32 = 15;
@@ -18,6 +21,11 @@ pub fn int(bytes: &[u8], at: usize) -> i32 {
 /// The offset after the string or buffer at `at`.
 fn skip(bytes: &[u8], at: usize) -> usize {
     at + 4 + int(bytes, at).max(0) as usize
+}
+
+/// A request that asks whether the root exists, with no watch.
+pub fn exists_request(xid: i32) -> Vec<u8> {
+    [&xid.to_be_bytes()[..], &EXISTS.to_be_bytes(), &1_i32.to_be_bytes(), b"/\0"].concat()
 }
 
 /// Keeper never resumes a session, and takes a handshake of another length for a four-letter word.

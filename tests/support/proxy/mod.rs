@@ -20,7 +20,7 @@ use crate::ZooKeeper;
 use keeper::int;
 
 const WRITES: &[i32] = &[1, 2, 5, 7, 14, 15];
-const SET_WATCHES: i32 = 101;
+const CLOSE: i32 = -11;
 const PING: i32 = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,11 +31,17 @@ pub enum Flavour {
     RecentKeeper,
 }
 
-/// What befalls a write. Each then cuts its link.
+/// What befalls a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// The link is cut before the write.
     DropRequest,
+    /// The link is cut after it.
     DropReply,
+    /// The client's side of the link is cut, and the write waits for [`Proxy::land_late_writes`].
+    LandLate,
+    /// It is answered with a code of Keeper's for "no leader", on a link that stays open.
+    NoLeader { is_applied: bool },
 }
 
 #[derive(Default)]
@@ -44,7 +50,10 @@ struct State {
     links: CancellationToken,
     is_down: bool,
     is_silent: bool,
+    has_no_leader: bool,
     strands_sessions: bool,
+    late_writes: Vec<LateWrite>,
+    sessions: usize,
     /// The writes to let pass first, the fault, and whether the proxy then goes down.
     fault: Option<(usize, Fault, bool)>,
     delay: Duration,
@@ -53,6 +62,11 @@ struct State {
     refused: usize,
     most_in_flight: usize,
     bytes: usize,
+}
+
+struct LateWrite {
+    request: Vec<u8>,
+    to_server: OwnedWriteHalf,
 }
 
 pub struct Proxy {
@@ -124,6 +138,30 @@ impl Proxy {
         self.state.lock().is_silent = is_silent;
     }
 
+    /// Answers every request as Keeper does during an election. Every other write is applied all the same.
+    pub fn set_leaderless(&self, has_no_leader: bool) {
+        self.state.lock().has_no_leader = has_no_leader;
+    }
+
+    /// Sends on the writes that [`Fault::LandLate`] held back, in their own sessions. Returns their number.
+    pub async fn land_late_writes(&self) -> usize {
+        let mut writes = std::mem::take(&mut self.state.lock().late_writes);
+        for LateWrite { request, to_server } in &mut writes {
+            // Its session may have expired meanwhile.
+            let _ = write_frame(to_server, request).await;
+        }
+        if !writes.is_empty() {
+            // ZooKeeper drops a request whose connection has closed.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        writes.len()
+    }
+
+    /// Handshakes so far.
+    pub fn sessions(&self) -> usize {
+        self.state.lock().sessions
+    }
+
     /// Refuses to let a client back into its session, so that its ephemeral nodes linger until they expire.
     pub fn strand_sessions(&self) {
         self.state.lock().strands_sessions = true;
@@ -172,6 +210,10 @@ enum Pending {
     Plain,
     Reframe(Vec<i32>),
     Drop,
+    /// The reply becomes this error code.
+    Fail(i32),
+    /// The request is not sent yet.
+    Hold,
 }
 
 struct Link {
@@ -193,6 +235,15 @@ async fn write_frame(to: &mut OwnedWriteHalf, frame: &[u8]) -> io::Result<()> {
     to.write_all(&[&(frame.len() as i32).to_be_bytes()[..], frame].concat()).await
 }
 
+/// A request that is not to be applied becomes a harmless one, so that its answer still comes in its turn.
+fn without_leader(request: &mut Vec<u8>, is_applied: bool) -> Pending {
+    let code = if int(request, 0) % 2 == 0 { keeper::CONNECTION_LOSS } else { keeper::OPERATION_TIMEOUT };
+    if !is_applied {
+        *request = keeper::exists_request(int(request, 0));
+    }
+    Pending::Fail(code)
+}
+
 impl Link {
     async fn run(self, client: TcpStream, server_port: u16) -> io::Result<()> {
         let server = TcpStream::connect(("127.0.0.1", server_port)).await?;
@@ -200,6 +251,7 @@ impl Link {
         let ((from_client, mut to_client), (from_server, mut to_server)) = (client.into_split(), server.into_split());
         let (mut from_client, mut from_server) = (BufReader::new(from_client), BufReader::new(from_server));
         let mut handshake = read_frame(&mut from_client).await?;
+        self.state.lock().sessions += 1;
         let is_keeper = self.flavour != Flavour::ZooKeeper;
         if self.state.lock().strands_sessions && handshake[16..24] != [0; 8]
             || is_keeper && !keeper::forget_session(&mut handshake)
@@ -240,6 +292,10 @@ impl Link {
                 continue;
             }
             let Some(pending) = self.admit(&mut request) else { return Ok(()) };
+            if matches!(pending, Pending::Hold) {
+                self.state.lock().late_writes.push(LateWrite { request, to_server: to });
+                return Ok(());
+            }
             let is_last = matches!(pending, Pending::Drop);
             self.pending.lock().insert(int(&request, 0), pending);
             write_frame(&mut to, &request).await?;
@@ -250,7 +306,7 @@ impl Link {
     }
 
     /// What to do with the reply, or `None` to hang up.
-    fn admit(&self, request: &mut [u8]) -> Option<Pending> {
+    fn admit(&self, request: &mut Vec<u8>) -> Option<Pending> {
         let (mut state, opcode) = (self.state.lock(), int(request, 4));
         if state.is_down {
             return None;
@@ -260,9 +316,15 @@ impl Link {
         state.most_in_flight = state.most_in_flight.max(self.pending.lock().len() + 1);
         if self.flavour != Flavour::ZooKeeper {
             if keeper::refuses(request, self.flavour == Flavour::RecentKeeper) {
-                // The client sends SetWatches as it reconnects, before it can be retired. Its session is over by then.
-                state.refused += usize::from(opcode != SET_WATCHES);
+                state.refused += 1;
                 return None;
+            }
+            if opcode == CLOSE {
+                return Some(Pending::Drop);
+            }
+            if state.has_no_leader && opcode != PING {
+                let is_applied = WRITES.contains(&opcode) && state.requests % 2 == 0;
+                return Some(without_leader(request, is_applied));
             }
             keeper::redirect_system_nodes(request, self.flavour.system_root());
             if opcode == keeper::MULTI_READ {
@@ -273,7 +335,12 @@ impl Link {
             state.writes += 1;
             if let Some((_, fault, then_down)) = state.fault.take_if(|(skip, ..)| *skip == 0) {
                 state.is_down |= then_down;
-                return (fault == Fault::DropReply).then_some(Pending::Drop);
+                return match fault {
+                    Fault::DropRequest => None,
+                    Fault::DropReply => Some(Pending::Drop),
+                    Fault::LandLate => Some(Pending::Hold),
+                    Fault::NoLeader { is_applied } => Some(without_leader(request, is_applied)),
+                };
             }
             state.fault.iter_mut().for_each(|(skip, ..)| *skip -= 1);
         }
@@ -284,6 +351,7 @@ impl Link {
         self.state.lock().bytes += reply.len() + 4;
         match self.pending.lock().remove(&int(&reply, 0)) {
             Some(Pending::Drop) => None,
+            Some(Pending::Fail(code)) => Some([&reply[..12], &code.to_be_bytes()].concat()),
             Some(Pending::Reframe(types)) => Some(keeper::reframe(&reply, &types)),
             _ => Some(reply),
         }

@@ -1,0 +1,8 @@
+//! Against servers of a current ClickHouse release, and against what such a server once wrote.
+
+mod http_engine;
+mod migration;
+mod queue_table;
+mod secrets;
+mod sources;
+mod submit;
