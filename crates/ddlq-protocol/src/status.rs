@@ -5,6 +5,7 @@ use std::fmt;
 use crate::escape::{escape_into, into_text, unescape};
 use crate::{Statement, codes};
 
+const IN_DOUBT: &str = "In doubt: ";
 const SKIPPED: &str = "Skipped by ddlq skip: this statement was not run on this host.";
 
 /// How a statement ended on one host. Its `Debug` output leaves out the message, which may quote secrets.
@@ -46,6 +47,16 @@ impl Outcome {
         self.message == SKIPPED
     }
 
+    /// The result of a statement whose end was not seen: code 341, and `why` after the words "In doubt".
+    pub fn in_doubt(why: &str) -> Self {
+        Self::failure(codes::UNFINISHED, format!("{IN_DOUBT}{why}"))
+    }
+
+    /// Whether it is [`in_doubt`](Self::in_doubt). ClickHouse answers 341 too, for a statement that has ended.
+    pub fn is_in_doubt(&self) -> bool {
+        self.code == codes::UNFINISHED && self.message.starts_with(IN_DOUBT)
+    }
+
     /// Whether this failure proves that `statement` had no effect, so that it can be run again. ClickHouse's own worker
     /// tries again after [more errors](crate::codes::is_retriable), some of which come after a mutation was made.
     pub fn proves_no_effect(&self, statement: &Statement) -> bool {
@@ -54,7 +65,8 @@ impl Outcome {
             return false;
         }
         match self.code {
-            codes::TOO_MANY_SIMULTANEOUS_QUERIES => true,
+            // The server's limit applies at the start. A table's own applies whenever the statement comes to read it.
+            codes::TOO_MANY_SIMULTANEOUS_QUERIES => !self.message.contains("for table") || statement.is_one_step(),
             codes::TABLE_IS_READ_ONLY | codes::CANNOT_ASSIGN_ALTER => statement.is_one_step(),
             _ => false,
         }

@@ -121,10 +121,7 @@ pub(super) fn find(tokens: &Tokens, subject: Subject, secrets: &mut Secrets) {
         let name = token.value();
         let (signature, skipped) = match signature(&name) {
             _ if (is_engine || is_source) && !is_known_source(&name) => (Signature::Everything, 0),
-            // A table or a cluster may be called `mysql`. Its columns are a name and a type.
-            Some(_) if tokens.all.get(at + 2..at + 4).is_some_and(|pair| pair[0].is_name() && pair[1].is_name()) => {
-                continue;
-            }
+            Some(_) if !is_engine && !is_source && is_name_before_columns(tokens, at) => continue,
             Some(found) => found,
             None => continue,
         };
@@ -139,6 +136,12 @@ pub(super) fn find(tokens: &Tokens, subject: Subject, secrets: &mut Secrets) {
         };
         Call { signature, subject, arguments }.hide(tokens, secrets);
     }
+}
+
+/// A table or a cluster may be called `mysql`. Its columns are a name and a type.
+fn is_name_before_columns(tokens: &Tokens, at: usize) -> bool {
+    tokens.follows(at, &["TABLE", "VIEW", "DICTIONARY", "EXISTS", "CLUSTER", "TO", "."])
+        && tokens.all.get(at + 2..at + 4).is_some_and(|pair| pair[0].is_name() && pair[1].is_name())
 }
 
 struct Call<'a> {

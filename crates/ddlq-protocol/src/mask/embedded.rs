@@ -79,10 +79,13 @@ fn is_name_byte(byte: u8) -> bool {
 
 /// A string may list several URLs, each with a password of its own.
 fn before_next_url(text: &str) -> &str {
-    match text.find("://") {
-        Some(next) if text[..next].contains(['@', '/', ' ', ',', '|']) => &text[..next],
-        _ => text,
-    }
+    let Some(next) = text.find("://") else { return text };
+    let Some(authority_end) = text[..next].find(['@', '/', ' ', ',', '|']) else { return text };
+    // What follows a colon and is no port is a password, and the `://` may be a part of it.
+    let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_in_password =
+        !text[..next].contains('@') && text[..authority_end].rsplit_once(':').is_some_and(|(_, rest)| !is_port(rest));
+    if is_in_password && !text.starts_with('[') { text } else { &text[..next] }
 }
 
 /// The length of a parameter's value. A separator ends it only if another `name=` follows, since passwords hold them.

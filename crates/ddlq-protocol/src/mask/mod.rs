@@ -60,7 +60,21 @@ pub fn statement(sql: &str) -> Cow<'_, str> {
 pub fn message(text: &str) -> Cow<'_, str> {
     let mut secrets = Secrets::default();
     find_in_prose(text, 0, &mut secrets);
+    find_in_syntax_error(text, &mut secrets);
     secrets.apply(text)
+}
+
+/// ClickHouse quotes a statement from the point where it failed to parse, without the words that show what is secret.
+/// So all of the excerpt is hidden if it has quotes, or if a string was expected in its place.
+fn find_in_syntax_error(text: &str, secrets: &mut Secrets) {
+    let Some((_, rest)) = text.split_once("failed at position ") else { return };
+    let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches([' ', ':']);
+    let (excerpt, expected) = rest.rsplit_once(". Expected ").unwrap_or((rest, ""));
+    let has_quotes = excerpt.contains(['\'', '"', '$', '‘', '“']);
+    if !excerpt.starts_with("(end of query)") && (has_quotes || expected.contains("string literal")) {
+        let start = text.len() - rest.len();
+        secrets.hide_text(start..start + excerpt.len());
+    }
 }
 
 /// Masks the unquoted value of one setting.

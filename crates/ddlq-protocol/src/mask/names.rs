@@ -48,7 +48,7 @@ pub(super) fn is_secret_parameter(name: &str) -> bool {
 
 /// Whether a setting of this name holds a URL whose user name is secret too.
 pub(super) fn is_storage_url(name: &str) -> bool {
-    ["format_avro_schema_registry_url", "url_base", "s3_base", "nats_url"]
+    ["format_avro_schema_registry_url", "url_base", "s3_base", "nats_url", "rabbitmq_address"]
         .iter()
         .any(|known| name.eq_ignore_ascii_case(known))
 }

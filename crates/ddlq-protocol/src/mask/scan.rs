@@ -34,6 +34,7 @@ impl Setting {
         let statement = Statement::new(sql);
         let subject = match statement.kind() {
             None if statement.has_words(&["DATABASE"]) => Subject::Unknown,
+            _ if statement.has_words(&["PARALLEL", "WITH"]) => Subject::Unknown,
             Some(Kind::Backup | Kind::Restore | Kind::System) => Subject::Backup,
             Some(_) if statement.database().is_some() => Subject::Database,
             _ => Subject::Other,
@@ -88,6 +89,9 @@ fn secret_after(tokens: &Tokens, at: usize, clauses: &Clauses) -> Option<std::op
     if clauses.named_collection && token.is("=") {
         return Some(tokens.value(at + 1));
     }
+    if token.is("IDENTIFIED") && next.kind == TokenKind::String {
+        return Some(tokens.value(at + 1));
+    }
     if clauses.authentication && token.is_any(&["BY", "SALT", "KEY"]) && !next.is("KEY") {
         return Some(tokens.value(at + 1)).filter(|value| token.is("BY") || tokens.has_literal(value));
     }
@@ -108,6 +112,9 @@ fn secret_after(tokens: &Tokens, at: usize, clauses: &Clauses) -> Option<std::op
     }
     let value = if next.is_any(&["=", ":"]) {
         tokens.value(if tokens.is(at + 2, "=") { at + 3 } else { at + 2 })
+    } else if token.kind == TokenKind::String && next.is(",") && tokens.follows(at, &["(", ","]) {
+        // A pair, as in `('password', 'x')` and `map('password', 'x')`.
+        tokens.value(at + 2)
     } else if next.kind == TokenKind::Symbol || tokens.is(at + 2, "(") || tokens.follows(at, &["COLUMN", "EXISTS"]) {
         // A column of that name, before its type or its comment.
         return None;
@@ -126,6 +133,14 @@ fn find_in_string(token: &lexer::Token, setting: Setting, clauses: &Clauses, sec
     embedded::find(inside, offset, if is_cut_off { Extent::CutOff } else { Extent::String }, secrets);
     if clauses.storage_url {
         embedded::find_user_info(inside, offset, secrets);
+    }
+    if inside.contains("\\x") {
+        // An escape may stand for the `@` or `=` that gives a secret away.
+        let mut found = Secrets::default();
+        embedded::find(&token.value(), 0, Extent::String, &mut found);
+        if !found.0.is_empty() {
+            secrets.hide_tokens(token.span());
+        }
     }
     // In prose, a quote that is never closed is an apostrophe, and what follows is scanned by itself.
     if (token.closed || is_cut_off)

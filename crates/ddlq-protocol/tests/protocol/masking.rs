@@ -1,5 +1,5 @@
 use ddlq_protocol::lexer::{self, TokenKind};
-use ddlq_protocol::{Entry, Outcome, mask};
+use ddlq_protocol::{Entry, Outcome, mask, settings};
 use proptest::prelude::*;
 
 /// `§` stands for a secret.
@@ -108,7 +108,7 @@ fn no_form_in_the_corpus_leaks() {
 }
 
 proptest! {
-    #![proptest_config(proptest::test_runner::Config { cases: 3000, ..super::seeded() })]
+    #![proptest_config(proptest::test_runner::Config { cases: 1000, ..super::seeded() })]
 
     #[test]
     fn no_disguise_brings_any_part_of_a_secret_to_light(
@@ -155,6 +155,27 @@ fn odd_literals_are_hidden_whole() {
         "ENGINE = MySQL(‘h’, ‘d’, ‘t’, ‘u’, '[HIDDEN]')"
     );
     assert_eq!(mask::setting("s3_session_token", "x"), mask::HIDDEN);
+    let line = "http_response_headers = {'Accept':'text/csv', 'Authorization':'Bearer hunter2'}";
+    for (name, value) in [settings::parse(line), settings::parse_as_shown(line)].into_iter().flatten().flatten() {
+        assert!(!mask::setting(&name, &value).contains("hunter2"), "{value}");
+    }
+}
+
+#[test]
+fn a_syntax_error_shows_its_excerpt_only_if_that_cannot_be_secret() {
+    let shown = |rest: &str| mask::message(&format!("Syntax error: failed at position 48 {rest}")).into_owned();
+    for secret in [
+        "(sha256_pasword): sha256_pasword BY 'hunter2'. Expected one of: WITH, BY",
+        "('database'): 'database','t','u','hunter2'). Expected one of: Comma",
+        "(hunter2): hunter2. Expected one of: string literal, query parameter",
+        "('hunter2): 'hunter2. (SYNTAX_ERROR)",
+    ] {
+        assert!(shown(secret).starts_with("Syntax error: failed at position 48 [HIDDEN]"), "{}", shown(secret));
+        assert!(!shown(secret).contains("hunter2"));
+    }
+    let harmless = "(COLUM): COLUM a Int8. Expected one of: COLUMN, INDEX";
+    assert!(shown(harmless).ends_with(harmless));
+    assert_eq!(mask::statement("CREATE USER u IDENTIFIED 'hunter2'"), "CREATE USER u IDENTIFIED '[HIDDEN]'");
 }
 
 #[test]

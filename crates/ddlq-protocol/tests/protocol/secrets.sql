@@ -237,3 +237,12 @@ CREATE TABLE t ON CLUSTER c (a Int8) ENGINE = Log COMMENT 'DSN=a;Pwd={§;Port=§
 CREATE TABLE t ON CLUSTER c (a Int8) ENGINE = HDFS('hdfs://u:§@127.0.0.1:1/a|hdfs://§@127.0.0.1:2/a', 'CSV')
 CREATE TABLE t ON CLUSTER c AS remote('127.0.0.1:1', 'd', 't', 'u', '§' || '§')
 BACKUP TABLE t ON CLUSTER c TO Disk('b', 'f.zip') SETTINGS password = '§'
+ALTER TABLE t ON CLUSTER c UPDATE s = encrypt(CASE WHEN a THEN 'aes-256-ofb' ELSE 'aes-128-ofb' END, s, '§') WHERE 1
+CREATE VIEW v ON CLUSTER c AS SELECT decrypt(mode AS m, s, '§') FROM t
+CREATE TABLE t ON CLUSTER c AS mysql(CASE WHEN 1 THEN '127.0.0.1:1' END, 'd', 't', 'u', '§')
+CREATE DATABASE d ON CLUSTER c PARALLEL WITH CREATE TABLE d.t ON CLUSTER c (a Int8) ENGINE = MySQL('127.0.0.1:1', 'd', 't', 'u', '§')
+CREATE TABLE d.t ON CLUSTER c (a Int8) ENGINE = Log PARALLEL WITH CREATE DATABASE d ON CLUSTER c ENGINE = PostgreSQL('127.0.0.1:1', 'd', 'u', '§', 'public')
+CREATE TABLE t ON CLUSTER c (a Int8) ENGINE = URL('http://u:§/x://y@127.0.0.1:1/p', CSV)
+CREATE TABLE t ON CLUSTER c (a Int8) ENGINE = URL('http://u:§\x40127.0.0.1:1/p', CSV)
+CREATE TABLE t ON CLUSTER c (a Int8) ENGINE = RabbitMQ SETTINGS rabbitmq_address = 'u:§@127.0.0.1:1/v'
+CREATE VIEW v ON CLUSTER c AS SELECT map('user', 'u', 'password', '§')

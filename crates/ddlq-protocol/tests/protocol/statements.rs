@@ -127,6 +127,8 @@ fn only_some_errors_of_some_statements_prove_that_nothing_was_done() {
     ] {
         assert_eq!(Outcome::failure(code, "").proves_no_effect(&Statement::new(sql)), is_proof, "{code} {sql}");
     }
+    let for_a_table = Outcome::failure(202, "Too many simultaneous queries for table default.source");
+    assert!(!for_a_table.proves_no_effect(&Statement::new("CREATE TABLE t ENGINE = Log AS SELECT * FROM source")));
     let from_another_server = Outcome::failure(202, "Received from ch-2:9000. Too many simultaneous queries");
     assert!(!from_another_server.proves_no_effect(&Statement::new("CREATE TABLE t AS SELECT 1")));
 }
