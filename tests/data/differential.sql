@@ -102,3 +102,7 @@ SELECT toTypeName(entry), toTypeName(port), toTypeName(status), toTypeName(setti
 SELECT entry, lagInFrame(entry) OVER w a, lagInFrame(n, 2, -1) OVER w b, leadInFrame(entry) OVER w c, lagInFrame(p) OVER (ORDER BY entry) d FROM (SELECT entry, toInt64(count()) n, min(port) p FROM system.distributed_ddl_queue GROUP BY entry) WINDOW w AS (ORDER BY entry ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING) ORDER BY entry;
 SELECT max(n) FROM (SELECT length(entry) n FROM system.distributed_ddl_queue) WHERE n = 0;
 SELECT x, arrayMap(v -> v + x, [1, 2]) a FROM (SELECT DISTINCT x, y FROM (SELECT toInt64(arrayJoin([5])) x, toInt64(arrayJoin([1, 6])) y));
+SELECT arrayJoin(x) a, arrayJoin(t.x) b, arrayJoin((x)) c FROM (SELECT [1, 2] x) t;
+SELECT arrayJoin(x) a, arrayJoin(t.x) b, arrayJoin([3, 4]) c FROM (SELECT [1, 2] x) t ORDER BY a, c;
+SELECT sum(y) a, sum(z) b FROM (SELECT toNullable(length(entry)) y, CAST(length(entry) AS Nullable(Int64)) z FROM system.distributed_ddl_queue) WHERE y > 500;
+SELECT topK(1)(n) a, quantiles(0.5)(n) b FROM (SELECT toInt64(arrayJoin([1, 2, 2])) n);

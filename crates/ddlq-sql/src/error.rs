@@ -72,6 +72,13 @@ impl From<DataFusionError> for Error {
                 "column {column} stands beside an aggregate function but is not in GROUP BY; add it to GROUP BY, or \
                  wrap it in any()"
             )),
+            DataFusionError::Internal(message)
+            | DataFusionError::NotImplemented(message)
+            | DataFusionError::Plan(message)
+                if message.contains("Unnest should be rewritten") =>
+            {
+                Self::unsupported("arrayJoin in this place", "put it in a subquery")
+            }
             DataFusionError::Internal(message) => {
                 Self::Internal(format!("the query could not be planned: {}", mask::message(message)))
             }

@@ -48,7 +48,7 @@ impl Tracer {
             }
             Expr::ScalarFunction(call) => match (call.name(), functions::null_behaviour(call.name())) {
                 ("coalesce", _) => call.args.iter().all(|argument| self.expression(argument, node)),
-                ("nullif", _) | (_, Some((true, _))) => true,
+                ("nullif" | functions::NULLABLE, _) | (_, Some((true, _))) => true,
                 (_, Some((_, false))) => false,
                 _ => self.any_part(expr, node),
             },

@@ -32,7 +32,7 @@ pub(super) const AGGREGATES: &[(&str, usize, &str)] = &[
     ("quantile median", 1, "percentile_cont(CAST($1 AS DOUBLE), $3)"),
     // These two gather the values, and a function of the array does the rest.
     ("topK", 1, "array_agg($1) FILTER (WHERE $1 IS NOT NULL)"),
-    ("quantiles", 1, "array_agg(CAST($1 AS DOUBLE)) FILTER (WHERE $1 IS NOT NULL)"),
+    ("quantiles", 1, "array_agg(\"toFloat64\"($1)) FILTER (WHERE $1 IS NOT NULL)"),
     ("stddevPop", 1, "stddev_pop(#)"),
     ("stddevSamp", 1, "stddev_samp(#)"),
     ("varPop", 1, "var_pop(#)"),

@@ -1,10 +1,12 @@
 //! Several `arrayJoin`s in one SELECT. ClickHouse gives every combination of their items, where DataFusion walks the
 //! arrays side by side. So each array is first spread to the length of the whole product.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, GroupByExpr, OrderByExpr, Query, Select, Visit, VisitMut, Visitor, VisitorMut,
+    visit_expressions_mut,
 };
 
 use super::Rewriter;
@@ -18,7 +20,7 @@ impl Rewriter<'_> {
     pub(super) fn combine_array_joins(&mut self, select: &mut Select, order: &mut Vec<OrderByExpr>) -> Result<()> {
         let mut arrays = joined_arrays(&*select);
         for array in joined_arrays(&*order) {
-            if !arrays.contains(&array) {
+            if !has_array(&arrays, &array) {
                 arrays.push(array);
             }
         }
@@ -31,7 +33,7 @@ impl Rewriter<'_> {
         // Those in the keys multiply the rows before they are grouped, and the rest after.
         let in_keys = joined_arrays(&self.group_keys(select));
         let (before_grouping, after_grouping): (Vec<_>, Vec<_>) =
-            arrays.into_iter().partition(|array| in_keys.contains(array));
+            arrays.into_iter().partition(|array| has_array(&in_keys, array));
         let mut replacer = Replacer { replacements: Vec::new(), subqueries: 0 };
         for side_by_side in [before_grouping, after_grouping] {
             for (at, array) in side_by_side.iter().enumerate() {
@@ -74,6 +76,34 @@ fn joined_array(expr: &Expr) -> Option<&Expr> {
     }
 }
 
+fn has_array(arrays: &[Expr], wanted: &Expr) -> bool {
+    arrays.iter().any(|array| is_same_array(array, wanted))
+}
+
+/// Brackets make no difference, and neither does a table's name, unless the two name different tables.
+fn is_same_array(left: &Expr, right: &Expr) -> bool {
+    if left == right {
+        return true;
+    }
+    let mut tables = HashSet::new();
+    let [left, right] = [left, right].map(|array| {
+        let mut plain = array.clone();
+        let _ = visit_expressions_mut(&mut plain, |expr| {
+            match expr {
+                Expr::Nested(inner) => *expr = (**inner).clone(),
+                Expr::CompoundIdentifier(parts) if let [.., table, column] = &parts[..] => {
+                    tables.insert(table.value.clone());
+                    *expr = Expr::Identifier(column.clone());
+                }
+                _ => {}
+            }
+            ControlFlow::<()>::Continue(())
+        });
+        plain
+    });
+    left == right && tables.len() <= 1
+}
+
 /// The arguments of the outermost `arrayJoin`s in `node`, outside subqueries. ClickHouse joins equal ones only once.
 fn joined_arrays(node: &impl Visit) -> Vec<Expr> {
     let mut finder = Finder { arrays: Vec::new(), enclosures: 0 };
@@ -102,7 +132,7 @@ impl Visitor for Finder {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
         if let Some(array) = joined_array(expr) {
-            if self.enclosures == 0 && !self.arrays.contains(array) {
+            if self.enclosures == 0 && !has_array(&self.arrays, array) {
                 self.arrays.push(array.clone());
             }
             self.enclosures += 1;
@@ -138,7 +168,7 @@ impl VisitorMut for Replacer {
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
         if self.subqueries == 0
             && let Some(array) = joined_array(expr)
-            && let Some((_, spread)) = self.replacements.iter().find(|(original, _)| original == array)
+            && let Some((_, spread)) = self.replacements.iter().find(|(original, _)| is_same_array(original, array))
         {
             *expr = call("arrayJoin", [spread.clone()]);
         }

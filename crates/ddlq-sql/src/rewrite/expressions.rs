@@ -63,6 +63,7 @@ impl Rewriter<'_> {
     /// The conversion that a cast to one of ClickHouse's types stands for.
     pub(super) fn cast(&mut self, value: &Expr, type_name: &str) -> Result<Option<Expr>> {
         let mut name = type_name.trim().replace('"', "");
+        let is_nullable = name.to_lowercase().contains("nullable(");
         while let Some((wrapper, inner)) = name.split_once('(')
             && ["nullable", "lowcardinality"].contains(&&*wrapper.to_lowercase())
         {
@@ -82,7 +83,8 @@ impl Rewriter<'_> {
         let parameters = parameters.split(',').map(str::trim).filter(|parameter| !parameter.is_empty());
         let parameters = parameters
             .map(|text| text.parse::<u8>().map_or_else(|_| build::string(text.trim_matches('\'')), build::number));
-        self.scalar_call(&function, [value.clone()].into_iter().chain(parameters).collect())
+        let converted = self.scalar_call(&function, [value.clone()].into_iter().chain(parameters).collect())?;
+        Ok(converted.map(|value| if is_nullable { call(crate::functions::NULLABLE, [value]) } else { value }))
     }
 
     fn parameter(&self, at: usize) -> Result<Option<Expr>> {
