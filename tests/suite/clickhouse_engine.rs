@@ -143,6 +143,20 @@ async fn worker_behind_gateway(scene: &Scene) -> (TestWorker, Arc<Mutex<Gateway>
 }
 
 #[tokio::test]
+async fn a_kill_ends_the_wait_for_an_answer_that_was_lost() {
+    let scene = Scene::in_memory().await;
+    let (worker, gateway) = worker_behind_gateway(&scene).await;
+    let never_ends = axum::body::Body::from_stream(futures::stream::pending::<std::io::Result<String>>());
+    gateway.lock().answers.push(never_ends.into_response());
+    let name = scene.submit("DROP TABLE t ON CLUSTER one", &["a"]).await;
+    eventually("it is sent", async || gateway.lock().answers.is_empty().then_some(())).await;
+    scene.put(&name, &["kill"], b"").await;
+    scene.put(&name, &["kill", "a:9000"], b"").await;
+    assert_eq!(scene.code(&name, "a").await, 341);
+    worker.stop().await;
+}
+
+#[tokio::test]
 async fn only_clickhouse_can_say_success_and_only_a_refusal_is_sent_again() {
     let scene = Scene::in_memory().await;
     let (worker, gateway) = worker_behind_gateway(&scene).await;

@@ -150,3 +150,34 @@ async fn what_an_acl_hides_is_not_absent() {
     client.unwrap().set_acl(&mark, &zookeeper_client::Acls::anyone_all(), None).await.unwrap();
     assert_eq!(code().await, 394);
 }
+
+#[tokio::test]
+async fn an_entry_that_is_edited_while_it_runs_is_run_once() {
+    let (scene, runs) = (Scene::in_memory().await, Runs::default());
+    let name = scene.submit("DROP TABLE slow ON CLUSTER one", &["a"]).await;
+    let worker = TestWorker::recording(scene.client(), "a", None, &runs).await;
+    let running = eventually("it starts", async || runs.lock().first().cloned()).await.1;
+    let path = scene.paths.entry(&name);
+    let text = String::from_utf8(scene.session.get(&path).await.unwrap().unwrap().data.to_vec()).unwrap();
+    scene.session.set(&path, text.replace("slow", "edited").as_bytes(), None).await.unwrap();
+    running.cancelled.cancel();
+    assert_eq!(scene.code(&name, "a").await, 394);
+    assert_eq!(statements(&runs), ["DROP TABLE slow"]);
+    worker.stop().await;
+}
+
+#[tokio::test]
+async fn a_skip_never_stands_for_a_statement_that_had_started() {
+    let (scene, runs, folder) = (Scene::in_memory().await, Runs::default(), tempfile::tempdir().unwrap());
+    let name = scene.submit("DROP TABLE slow ON CLUSTER one", &["a"]).await;
+    let worker = TestWorker::recording(scene.client(), "a", Some(folder.path()), &runs).await;
+    eventually("it starts", async || runs.lock().first().cloned()).await;
+    worker.crash().await;
+    let mark = scene.paths.under(&name, &["finished", "a:9000"]);
+    scene.session.create(&mark, &Outcome::skipped().to_bytes(), CreateMode::Persistent).await.unwrap();
+
+    let worker = TestWorker::recording(scene.client(), "a", Some(folder.path()), &runs).await;
+    eventually("the mark is corrected", async || (scene.code(&name, "a").await == 341).then_some(())).await;
+    assert_eq!(statements(&runs), ["DROP TABLE slow"]);
+    worker.stop().await;
+}

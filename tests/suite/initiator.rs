@@ -144,6 +144,19 @@ async fn the_format_follows_the_queue_and_a_lost_reply_queues_once() {
 }
 
 #[tokio::test]
+async fn a_host_outside_the_registry_does_not_get_the_format_of_those_in_it() {
+    let scene = Scene::in_memory().await;
+    scene.online(&["a"]).await;
+    let initiator = Initiator::new(scene.queue(), topology());
+    for (cluster, version) in [("one", 5), ("all", 1)] {
+        let sql = format!("DROP TABLE t ON CLUSTER {cluster}");
+        let submitted = initiator.submit(&sql, &SubmitOptions::default()).await.unwrap();
+        let entry = scene.queue().states(vec![submitted.entry().into()]).await.unwrap().remove(0);
+        assert_eq!(entry.submission.version, Some(version));
+    }
+}
+
+#[tokio::test]
 async fn the_format_is_5_once_every_host_has_registered() {
     let scene = Scene::in_memory().await;
     let initiator = Initiator::new(scene.queue(), topology());

@@ -151,3 +151,8 @@ async fn reading_never_writes_and_outlives_a_dead_host_and_a_cut_link() {
         assert_eq!((proxy.writes(), proxy.refused()), (0, 0));
     }
 }
+
+#[test]
+fn a_statement_may_begin_with_a_comment() {
+    assert_eq!(ddlq(&["query", "--demo", "-- step 7\nSELECT 7"]).success(), "7\n");
+}

@@ -15,7 +15,7 @@ pub enum Error {
     #[error(transparent)]
     Queue(#[from] QueueError),
     /// A statement was refused, failed on a host or timed out.
-    #[error("Code: {code}. {message} ({})", codes::name(*.code).unwrap_or("UNKNOWN"))]
+    #[error("Code: {code}. {}", with_code_name(message, *.code))]
     Statement {
         /// ClickHouse's error code.
         code: i32,
@@ -55,4 +55,10 @@ impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         Self::Queue(error.into())
     }
+}
+
+/// Ends the message with the code's name, as a server's own message already does.
+fn with_code_name(message: &str, code: i32) -> String {
+    let name = format!("({})", codes::name(code).unwrap_or("UNKNOWN"));
+    if message.contains(&name) { message.to_owned() } else { format!("{message} {name}") }
 }

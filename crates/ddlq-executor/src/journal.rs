@@ -8,7 +8,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use ddlq_protocol::{Outcome, codes};
+use ddlq_protocol::Outcome;
 use ddlq_store::Node;
 use serde::{Deserialize, Serialize};
 
@@ -23,25 +23,18 @@ const SLACK: usize = 256;
 pub(crate) struct Key {
     pub(crate) czxid: i64,
     pub(crate) entry: String,
-    /// Missing from what the first release wrote.
+    /// The entry's creation time. Missing from what the first release wrote.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    fingerprint: Option<Fingerprint>,
-    /// For a key without a fingerprint: when its journal had last been written, in milliseconds since 1970.
+    pub(crate) ctime: Option<i64>,
+    /// For a key without a `ctime`: when its journal had last been written, in milliseconds since 1970.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     recorded_before: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Fingerprint {
-    ctime: i64,
-    /// Of the entry's data.
-    crc32: u32,
-}
-
 impl Key {
+    /// The entry's data is no part of it, since people edit entries, as to take a password out.
     pub(crate) fn new(entry: &str, node: &Node) -> Self {
-        let fingerprint = Fingerprint { ctime: node.stat.ctime, crc32: crc32fast::hash(&node.data) };
-        Self { czxid: node.stat.czxid, entry: entry.into(), fingerprint: Some(fingerprint), recorded_before: None }
+        Self { czxid: node.stat.czxid, entry: entry.into(), ctime: Some(node.stat.ctime), recorded_before: None }
     }
 }
 
@@ -52,7 +45,7 @@ pub(crate) enum Progress<'a> {
     /// It has no result.
     Started,
     Finished(&'a Finished),
-    /// A record without a fingerprint fits it, but looks older than the entry. Either the ensemble was rebuilt or its
+    /// A record without a `ctime` fits it, but looks older than the entry. Either the ensemble was rebuilt or its
     /// clock is ahead.
     MaybeNamesake,
 }
@@ -164,7 +157,7 @@ impl Journal {
         let modified =
             path.metadata().and_then(|file| file.modified()).map_err(|error| storage_fault(&path, &error))?;
         let modified = chrono::DateTime::<chrono::Utc>::from(modified).timestamp_millis();
-        for attempt in journal.entries.values_mut().filter(|attempt| attempt.key.fingerprint.is_none()) {
+        for attempt in journal.entries.values_mut().filter(|attempt| attempt.key.ctime.is_none()) {
             attempt.key.recorded_before.get_or_insert(modified);
         }
         Ok(journal)
@@ -204,9 +197,9 @@ impl Journal {
         let Some(attempt) = self.entries.get(&key.entry).filter(|attempt| attempt.key.czxid == key.czxid) else {
             return Progress::NotStarted;
         };
-        match (attempt.key.fingerprint, key.fingerprint) {
+        match (attempt.key.ctime, key.ctime) {
             (Some(recorded), Some(current)) if recorded != current => Progress::NotStarted,
-            (None, Some(current)) if Some(current.ctime) > attempt.key.recorded_before => Progress::MaybeNamesake,
+            (None, Some(current)) if Some(current) > attempt.key.recorded_before => Progress::MaybeNamesake,
             _ => attempt.result.as_ref().map_or(Progress::Started, Progress::Finished),
         }
     }
@@ -257,7 +250,7 @@ impl Journal {
             }
             Record::Catalog(catalog) => self.catalog = catalog,
             Record::Finished { key, result, changes } => {
-                if result.code != codes::UNFINISHED {
+                if !result.outcome().is_in_doubt() {
                     self.header.in_doubt.take_if(|started| *started == key);
                 }
                 self.entries.insert(key.entry.clone(), Attempt { key, result: Some(result) });

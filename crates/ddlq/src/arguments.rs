@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -162,6 +163,17 @@ fn with_variables(command: clap::Command) -> clap::Command {
     command.mut_args(add_variable).mut_subcommands(with_variables)
 }
 
+/// SQL that begins with a `--` comment would be taken for an option, and be quoted in the error, secrets included.
+fn shield_leading_comment(argument: OsString) -> OsString {
+    let text = argument.to_string_lossy();
+    let option_name = text.split('=').next().unwrap_or_default();
+    if text.starts_with("--") && option_name.contains(char::is_whitespace) {
+        format!(" {text}").into()
+    } else {
+        argument
+    }
+}
+
 impl Cli {
     pub fn definition() -> clap::Command {
         with_variables(Self::command())
@@ -169,8 +181,8 @@ impl Cli {
 
     /// Parses the arguments and variables, or prints help or the mistake.
     pub fn from_environment() -> Result<Self, ExitCode> {
-        let parsed =
-            Self::definition().try_get_matches().and_then(|matches| Ok((Self::from_arg_matches(&matches)?, matches)));
+        let matches = Self::definition().try_get_matches_from(std::env::args_os().map(shield_leading_comment));
+        let parsed = matches.and_then(|matches| Ok((Self::from_arg_matches(&matches)?, matches)));
         let (mut cli, matches) = parsed.map_err(|error| {
             let _ = error.print();
             // For doctor, 2 would mean a critical finding.

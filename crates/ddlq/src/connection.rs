@@ -13,7 +13,9 @@ use crate::{output, text_file};
 pub fn settings(address: Option<&str>, options: &ConnectionArgs, server: &ServerConfig) -> Result<ZooKeeperConfig> {
     let (mut config, configured) = match (address, &server.ensemble) {
         (Some(address), Ensemble::Section(section)) => (ZooKeeperConfig::parse(address)?, Some(section)),
-        (None, Ensemble::Section(section)) => (ZooKeeperConfig::parse(&known(&section.hosts)?)?, Some(section)),
+        (None, Ensemble::Section(section) | Ensemble::Embedded(section)) => {
+            (ZooKeeperConfig::parse(&known(&section.hosts)?)?, Some(section))
+        }
         (None, Ensemble::Missing(problem) | Ensemble::Unreadable(problem)) => bail!("{problem}"),
         (Some(address), Ensemble::Unreadable(problem)) if !address.contains('/') => {
             output::warn(&format!("{problem}. If it has a <root>, add that to --zookeeper, as in HOST:PORT/root"));

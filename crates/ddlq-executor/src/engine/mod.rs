@@ -67,7 +67,9 @@ pub struct Unavailable(pub String);
 /// Runs statements, one at a time. Only [`execute`](Self::execute) has to be written.
 #[async_trait]
 pub trait Engine: Send + Sync {
-    /// Runs a statement to its end. Code 341 says that the end was not seen; see [`is_running`](Self::is_running).
+    /// Runs a statement to its end. [`Outcome::in_doubt`] says that the end was not seen; see
+    /// [`is_running`](Self::is_running). After a failure without changes that
+    /// [proves that nothing was done](Outcome::proves_no_effect), it is called again.
     async fn execute(&self, task: &Task) -> Result<Executed, Unavailable>;
 
     /// Called before each statement. Says whether it acts on a table that replicates by itself, so that one replica

@@ -9,7 +9,7 @@ use std::fmt;
 use std::time::Duration;
 
 use ddlq_protocol::{ENTRY_PREFIX, Entry, HostId, Topology, Tracing, codes, settings};
-use ddlq_queue::Queue;
+use ddlq_queue::{Queue, Submission};
 use ddlq_store::{CreateMode, Expect, Node, Session, Stat, StoreError, WriteOp};
 use tokio::time::{Instant, sleep};
 
@@ -31,7 +31,7 @@ pub struct SubmitOptions {
     /// `distributed_ddl_output_mode`.
     pub output_mode: OutputMode,
     /// The entry format. `None` means 5 if every host has announced itself in the registry. Otherwise it follows the
-    /// newest entry for these hosts, up to 5, and is 1 for an empty queue.
+    /// newest entry for the hosts that have not, up to 5, and is 1 for an empty queue.
     pub format_version: Option<u64>,
     /// Settings for the workers, such as `log_comment`. They need format 2 or later.
     pub settings: Vec<(String, String)>,
@@ -138,29 +138,35 @@ impl Initiator {
 
     /// A format that was chosen for other hosts may be too new for these.
     async fn usual_version(&self, hosts: &[HostId], own_id: &HostId) -> Result<u64> {
-        let ids: HashSet<_> = hosts.iter().map(HostId::encode).collect();
-        if self.have_all_announced_themselves(&ids).await? {
+        let ids = self.unannounced(hosts).await?;
+        if ids.is_empty() {
             return Ok(NEWEST_SAFE_VERSION);
         }
+        // Beside hosts that use the registry, these are older, and entries for the others say nothing of them.
+        let registry = self.queue.reader().list(self.queue.paths().replicas()).await;
+        let may_be_older = registry.is_ok_and(|names| names.is_some_and(|names| !names.is_empty()));
         let names = self.queue.reader().list(self.queue.paths().queue()).await?.unwrap_or_default();
         let newest: Vec<_> = names.into_iter().rev().filter(|name| name.starts_with(ENTRY_PREFIX)).take(32).collect();
         let entries = self.queue.submissions(&newest).await?;
         let known = entries.iter().map(|entry| &entry.submission).filter(|entry| entry.version.is_some_and(|v| v != 3));
-        let model = known.min_by_key(|entry| {
-            let shares_a_host = entry.hosts().iter().any(|listed| ids.contains(&listed.id));
+        let lists_one = |entry: &Submission| entry.hosts().iter().any(|listed| ids.contains(&listed.id));
+        let model = known.filter(|entry| !may_be_older || lists_one(entry)).min_by_key(|entry| {
+            let shares_a_host = lists_one(entry);
             let is_own = entry.initiator.as_ref().is_some_and(|initiator| initiator.is(own_id));
             (!shares_a_host, !shares_a_host && is_own)
         });
         Ok(model.and_then(|entry| entry.version).unwrap_or(1).min(NEWEST_SAFE_VERSION))
     }
 
-    /// The registry is newer than format 5. Anyone may have made a host's place in it, but only the host's own worker
-    /// puts a marker there and sets its data.
-    async fn have_all_announced_themselves(&self, ids: &HashSet<String>) -> Result<bool> {
+    /// The ids of the hosts that have not announced themselves in the registry, which is newer than format 5. Anyone may
+    /// have made a host's place in it, but only the host's own worker puts a marker there and sets its data.
+    async fn unannounced(&self, hosts: &[HostId]) -> Result<HashSet<String>> {
+        let ids: Vec<_> = hosts.iter().map(HostId::encode).collect();
         let paths: Vec<_> = ids.iter().map(|id| self.queue.paths().registration(id)).collect();
         let nodes = self.queue.reader().get_many(&paths, Expect::MaybeMissing).await?;
         let has_announced = |node: &Node| node.stat.num_children > 0 || node.stat.version > 0;
-        Ok(nodes.iter().all(|node| node.as_ref().is_ok_and(has_announced)))
+        let silent = ids.into_iter().zip(nodes).filter(|(_, node)| !node.as_ref().is_ok_and(has_announced));
+        Ok(silent.map(|(id, _)| id).collect())
     }
 
     /// The create checks the version of the queue's node. After a lost reply, raising that version shuts out the lost

@@ -5,7 +5,7 @@ use ddlq_store::{Session, StoreError};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::markers::{Presence, try_claim};
+use super::markers::{Presence, is_there, try_claim};
 use super::shard::{Shard, Turn};
 use super::{Interrupted, Worker, loggable};
 use crate::journal::{Finished, Key, Record};
@@ -54,7 +54,7 @@ impl Worker {
                 return Err(unavailable.into());
             }
         };
-        if !executed.outcome.proves_no_effect(&Statement::new(&task.statement)) {
+        if !executed.changes.is_empty() || !executed.outcome.proves_no_effect(&Statement::new(&task.statement)) {
             return Ok(self.record(key, executed, shard_name)?);
         }
 
@@ -99,10 +99,12 @@ async fn keep_markers_and_watch_for_kill<T>(
                 marked_in_session = session.id();
             }
             let changed = match session.watch_children(&paths.under(&task.entry, &["kill"])).await {
-                Err(StoreError::NoNode(_)) => session.watch_children(&paths.entry(&task.entry)).await?,
+                Err(StoreError::NoNode(_) | StoreError::Denied(_)) => {
+                    session.watch_children(&paths.entry(&task.entry)).await?
+                }
                 other => other?,
             };
-            if session.get(&paths.under(&task.entry, &["kill", &presence.id])).await?.is_some() {
+            if is_there(&*session, &paths.under(&task.entry, &["kill", &presence.id])).await? {
                 task.cancelled.cancel();
             }
             let _ = timeout(options.poll_interval, changed.fired()).await;

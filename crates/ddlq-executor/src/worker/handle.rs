@@ -12,11 +12,11 @@ use super::{Interrupted, Worker, exists, killed, present};
 use crate::journal::{Finished, Key, Progress, Record};
 use crate::{Error, Executed, Task};
 
-const IN_DOUBT: &str = "In doubt: the worker stopped while this statement was running, so it may or may not have taken \
-                        effect. It was not run again. Check this host, and apply it by hand if it is missing.";
-const MAYBE_NAMESAKE: &str = "In doubt: an earlier ddlq recorded an entry of this name and transaction, which may be this \
-                              one or one from before the ensemble was rebuilt. It was not run now. Check this host, and \
-                              apply it by hand if it is missing.";
+const INTERRUPTED: &str = "the worker stopped while this statement was running, so it may or may not have taken effect. \
+                           It was not run again. Check this host, and apply it by hand if it is missing.";
+const MAYBE_NAMESAKE: &str = "an earlier ddlq recorded an entry of this name and transaction, which may be this one or one \
+                              from before the ensemble was rebuilt. It was not run now. Check this host, and apply it by \
+                              hand if it is missing.";
 
 /// What is left to do for an entry.
 enum Step<'a> {
@@ -62,7 +62,12 @@ impl Worker {
         let result = match step {
             Step::Mark(result) => result,
             Step::Record(outcome) => self.record(&job.key, outcome.into(), None)?,
-            Step::Run { .. } if is_killed => self.record(&job.key, killed().into(), None)?,
+            Step::Run { shard, .. } if is_killed => {
+                if let Some(name) = shard {
+                    Shard { presence: &self.presence, entry: &job.key.entry, name }.give_turn_back(&*session).await?;
+                }
+                self.record(&job.key, killed().into(), None)?
+            }
             Step::Run { task, shard } => self.execute(&*session, &job.key, task, shard, stop).await?,
         };
         // While the statement is seen to run, the host stays active, so that its shard waits and it can be killed. If
@@ -75,12 +80,23 @@ impl Worker {
         self.write_mark(job, &result).await
     }
 
+    /// Replaces a skip's mark, which says that the statement never ran, with what the journal knows.
+    pub(super) async fn correct_skip(&mut self, job: &Job) -> Result<(), Interrupted> {
+        let result = match self.journal.progress(&job.key) {
+            Progress::Finished(result) => result.clone(),
+            Progress::Started => self.record(&job.key, Outcome::in_doubt(INTERRUPTED).into(), None)?,
+            Progress::NotStarted | Progress::MaybeNamesake => return Ok(()),
+        };
+        tracing::warn!("{} was skipped, but had been started here; its mark now says so", job.key.entry);
+        self.write_mark(job, &result).await
+    }
+
     /// Asks the journal and the engine. It comes before the `active` marker, which an unreachable engine must not hold.
     async fn next_step<'a>(&mut self, job: &'a Job) -> Result<Step<'a>, Interrupted> {
-        let in_doubt = |message| Step::Record(Outcome::failure(codes::UNFINISHED, message));
+        let in_doubt = |why| Step::Record(Outcome::in_doubt(why));
         let work = match (self.journal.progress(&job.key), &job.work) {
             (Progress::Finished(result), _) => return Ok(Step::Mark(result.clone())),
-            (Progress::Started, _) => return Ok(in_doubt(IN_DOUBT)),
+            (Progress::Started, _) => return Ok(in_doubt(INTERRUPTED)),
             (Progress::MaybeNamesake, _) => return Ok(in_doubt(MAYBE_NAMESAKE)),
             (Progress::NotStarted, Err(refusal)) => return Ok(Step::Record(refusal.clone())),
             (Progress::NotStarted, Ok(work)) => work,

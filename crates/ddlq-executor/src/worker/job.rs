@@ -47,9 +47,10 @@ pub(crate) fn before_execution(code: i32, why: &str) -> Outcome {
 
 /// A task with only what identifies it.
 pub(super) fn bare_task(key: &Key, host: &HostId) -> Task {
+    let created = key.ctime.map(|ctime| format!("-{ctime:x}")).unwrap_or_default();
     Task {
         entry: key.entry.clone(),
-        id: format!("ddlq-{}-{:x}-{host}", key.entry, key.czxid),
+        id: format!("ddlq-{}-{:x}{created}-{host}", key.entry, key.czxid),
         statement: String::new(),
         database: None,
         settings: Vec::new(),

@@ -98,3 +98,11 @@ pub(super) async fn release(session: &dyn Session, path: &str, content: &str) ->
         _ => Ok(()),
     }
 }
+
+/// Whether a node exists. The server refuses access only to one that does.
+pub(super) async fn is_there(session: &dyn Session, path: &str) -> Result<bool, StoreError> {
+    match session.get(path).await {
+        Err(StoreError::Denied(_)) => Ok(true),
+        node => Ok(node?.is_some()),
+    }
+}

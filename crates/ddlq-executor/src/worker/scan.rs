@@ -33,6 +33,8 @@ struct Roots {
 #[derive(Default)]
 struct Batch {
     due: Vec<Job>,
+    /// Entries that someone skipped for this host.
+    skipped: Vec<Job>,
     /// Entries that have this host's mark, but no record in the journal.
     unrecorded: Vec<String>,
 }
@@ -64,6 +66,9 @@ impl Worker {
         for names in ddlq_queue::batches(fresh.cloned().collect()) {
             let batch = self.read_batch(&*session, &names, roots).await?;
             self.report_short_journal(&batch.unrecorded);
+            for job in &batch.skipped {
+                self.correct_skip(job).await?;
+            }
             for job in batch.due {
                 if stop.is_cancelled() {
                     return Err(Interrupted::Stopping);
@@ -145,12 +150,16 @@ impl Worker {
         let mut batch = Batch::default();
         let mut last_finished_here = None;
         for ((job, path), mark) in jobs.into_iter().zip(&mark_paths).zip(marks) {
+            let is_skip = mark.as_ref().is_ok_and(|mark| is_skip_mark(&mark.data));
             // A mark that an ACL hides is not this worker's, and is most likely a skip.
-            let may_be_skip = mark.as_ref().map_or(true, |mark| is_skip_mark(&mark.data));
+            let is_hidden = matches!(mark, Err(StoreError::Denied(_)));
             let is_recorded = self.journal.progress(&job.key) != Progress::NotStarted;
             if !exists(mark)? {
                 batch.due.push(job);
-            } else if is_recorded || may_be_skip {
+            } else if is_skip {
+                last_finished_here = Some(job.key.entry.clone());
+                batch.skipped.push(job);
+            } else if is_recorded || is_hidden {
                 last_finished_here = Some(job.key.entry);
             } else if job.key.czxid > roots.marker_czxid {
                 return Err(presence.taken(format!("it wrote {path}")).into());

@@ -6,12 +6,12 @@
 //!
 //! Every such transaction checks the counter's version, so one that lands late has no effect after a newer one.
 
-use ddlq_protocol::{HostId, Outcome, codes};
+use ddlq_protocol::{HostId, Outcome};
 use ddlq_store::{Session, StoreError, Update};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::markers::{Presence, release, try_claim};
+use super::markers::{Presence, is_there, release, try_claim};
 use super::{Interrupted, killed};
 
 const COUNTER: &str = "tries_to_execute";
@@ -56,12 +56,13 @@ impl Shard<'_> {
         let mut holder_last_seen = Instant::now();
         loop {
             let changed = session.watch_children(&directory).await?;
-            let is_done = async || Ok::<_, StoreError>(session.get(&self.path("executed")).await?.is_some());
+            let is_done = async || is_there(session, &self.path("executed")).await;
             let has_lock = !is_done().await? && try_claim(session, &self.path("lock"), &self.presence.id).await?;
             if is_done().await? {
                 return Ok(Turn::Settled(Outcome::SUCCESS));
             }
-            if session.get(&paths.under(self.entry, &["kill", &self.presence.id])).await?.is_some() {
+            if is_there(session, &paths.under(self.entry, &["kill", &self.presence.id])).await? {
+                self.give_turn_back(session).await?;
                 return Ok(Turn::Settled(killed()));
             }
             if let Some(turn) = self.decide(session, has_lock, &mut holder_last_seen).await? {
@@ -113,10 +114,10 @@ impl Shard<'_> {
         let holder = tries.signature.as_deref().and_then(|text| text.split(' ').next()).filter(|holder| holder != id);
         let mut has_reported = false;
         if let Some(holder) = holder {
-            if session.get(&queue.paths().under(self.entry, &["active", holder])).await?.is_some() {
+            if is_there(session, &queue.paths().under(self.entry, &["active", holder])).await? {
                 *holder_last_seen = Instant::now();
             }
-            has_reported = session.get(&queue.paths().under(self.entry, &["finished", holder])).await?.is_some();
+            has_reported = is_there(session, &queue.paths().under(self.entry, &["finished", holder])).await?;
         }
         if !has_reported && holder_last_seen.elapsed() < options.holder_grace {
             return Ok(None);
@@ -127,11 +128,10 @@ impl Shard<'_> {
         }
         let who =
             holder.and_then(|holder| HostId::decode(holder).ok()).map_or("a replica".into(), |host| host.to_string());
-        let message = format!(
-            "In doubt: {who} began this statement for the shard and did not report that it was done. It was not run again \
-             here. Check that host's mark and the table."
-        );
-        Ok(Some(Turn::Settled(Outcome::failure(codes::UNFINISHED, message))))
+        Ok(Some(Turn::Settled(Outcome::in_doubt(&format!(
+            "{who} began this statement for the shard and did not report that it was done. It was not run again here. \
+             Check that host's mark and the table."
+        )))))
     }
 
     fn own_signature(&self) -> String {

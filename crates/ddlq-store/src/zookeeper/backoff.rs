@@ -17,6 +17,8 @@ impl Backoff {
     /// Books the next attempt, and returns when it may start.
     pub(super) fn next_attempt(&mut self, now: Instant) -> Instant {
         let start = match self.last_attempt {
+            // Whoever booked it has stopped waiting. A new pause on top would starve callers with short deadlines.
+            Some(booked) if booked > now => booked,
             Some(last) if now < last + 2 * LONGEST_PAUSE => {
                 self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
                 // Clients that lost the ensemble together should not all come back together.
@@ -47,6 +49,9 @@ mod tests {
             now = start;
         }
         assert!(now - first > Duration::from_secs(12));
+
+        let booked = backoff.next_attempt(now);
+        assert_eq!(backoff.next_attempt(now), booked);
 
         let later = now + Duration::from_secs(60);
         assert_eq!(backoff.next_attempt(later), later);

@@ -27,7 +27,7 @@ pub(super) struct Connection {
 
 enum Transport {
     Plain,
-    Tls(zk::TlsOptions),
+    Tls(Box<zk::TlsOptions>),
     UnverifiedTls(TlsConnector),
 }
 
@@ -102,7 +102,7 @@ async fn open(host: &str, config: &ZooKeeperConfig, transport: &Transport) -> Re
     let (result, likely_cause) = match transport {
         Transport::Plain => (client_task::start(connector.connect(host)).await, "it expects TLS, "),
         Transport::Tls(options) => {
-            let connecting = connector.with_tls(options.clone()).secure_connect(host);
+            let connecting = connector.with_tls(zk::TlsOptions::clone(options)).secure_connect(host);
             (client_task::start(connecting).await, "it has no TLS, a certificate is not trusted, ")
         }
         Transport::UnverifiedTls(tls) => {
@@ -173,5 +173,5 @@ fn transport(config: &ZooKeeperConfig) -> Result<Transport> {
         options =
             options.with_pem_identity(certificate, key).map_err(|error| unusable("client certificate", &error))?;
     }
-    Ok(Transport::Tls(options))
+    Ok(Transport::Tls(Box::new(options)))
 }

@@ -10,6 +10,8 @@ use super::{PORT, host};
 
 pub enum Ensemble {
     Section(Section),
+    /// Only the server's own Keeper is described. None of that holds for another address.
+    Embedded(Section),
     /// The config has none. Holds what to say if it is needed.
     Missing(String),
     /// Its content cannot be known, for this reason.
@@ -48,7 +50,7 @@ impl Ensemble {
                 Ok(None) => {}
                 Ok(Some(section))
                     if name == "keeper_server" && matches!(section.flag("use_cluster"), Ok(Some(false))) => {}
-                Ok(Some(section)) if name == "keeper_server" => return Self::Section(embedded_keeper(root, section)),
+                Ok(Some(section)) if name == "keeper_server" => return Self::Embedded(embedded_keeper(root, section)),
                 Ok(Some(section)) => return Self::Section(client_section(root, section)),
                 Err(problem) => return Self::Unreadable(problem.to_string()),
             }
@@ -65,7 +67,8 @@ fn as_text<T>(result: Result<T>) -> Result<T, String> {
 }
 
 fn client_section(root: &Element, section: &Element) -> Section {
-    let password = section.children.iter().find(|child| child.name == "password");
+    let is_empty = |element: &Element| element.readable().is_ok() && element.text.is_empty();
+    let password = section.children.iter().find(|child| child.name == "password" && !is_empty(child));
     let unsupported = "ddlq cannot send Keeper's handshake password, so a Keeper that demands it will refuse the \
                        connection; read a snapshot exported from system.zookeeper instead";
     Section {
@@ -94,7 +97,10 @@ fn are_nodes_secure(section: &Element) -> Result<bool> {
         flags.push(node.flag("secure")?.unwrap_or(false));
     }
     if flags.contains(&true) && flags.contains(&false) {
-        return Err(section.error("mixes secure and plain nodes; name those of one kind with --zookeeper"));
+        return Err(section.error(
+            "mixes secure and plain nodes; only those that --zookeeper names can be used, and with TLS only if \
+             --zookeeper-tls is given",
+        ));
     }
     Ok(flags.contains(&true))
 }

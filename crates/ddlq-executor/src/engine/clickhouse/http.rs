@@ -112,7 +112,9 @@ impl Server {
         let (Failure::NotSent(cause) | Failure::Unanswered(cause) | Failure::Answered(Outcome { message: cause, .. })) =
             failure;
         let (address, cause) = (self.url.origin().ascii_serialization(), ddlq_protocol::mask::message(&cause));
-        Unavailable(format!("ClickHouse at {address} cannot be used: {cause}; check the URL, user and password"))
+        Unavailable(format!(
+            "ClickHouse at {address} cannot be used: {cause}; check the URL, the user and password, and the limits and headers of any proxy in between"
+        ))
     }
 
     fn optional_settings(&self) -> Vec<(&'static str, &'static str)> {

@@ -79,6 +79,20 @@ impl ClickHouseEngine {
         answer
     }
 
+    /// Kills again and again, since the statement may not have arrived yet, and only its own answer says how it ended.
+    /// Returns if that answer must have been lost.
+    async fn kill_when_asked(&self, task: &Task) -> Failure {
+        const SECONDS_UNSEEN: u32 = 5;
+        task.cancelled.cancelled().await;
+        let mut unseen = 0;
+        while unseen < SECONDS_UNSEEN {
+            // For a cancelled task, asking also kills.
+            unseen = if let Ok(false) = self.is_running(task).await { unseen + 1 } else { 0 };
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        Failure::Unanswered("it was to be killed, and the server does not list it".into())
+    }
+
     async fn kill(&self, task: &Task) {
         if let Err(problem) = self.query(&format!("KILL QUERY WHERE query_id = {} ASYNC", quote_string(&task.id))).await
         {
@@ -111,17 +125,9 @@ impl Engine for ClickHouseEngine {
     }
 
     async fn execute(&self, task: &Task) -> Result<Executed, Unavailable> {
-        let kill_when_asked = async {
-            task.cancelled.cancelled().await;
-            // The statement may not have arrived yet, and only its own answer says how it ended.
-            loop {
-                self.kill(task).await;
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        };
         let answer = tokio::select! {
             answer = self.send(task) => answer,
-            never = kill_when_asked => never,
+            failure = self.kill_when_asked(task) => Err(failure),
         };
         Ok(Executed::from(match answer {
             // A server's own worker lets a KILL pass that finds nothing, as it will on most hosts.
@@ -137,14 +143,11 @@ impl Engine for ClickHouseEngine {
             }
             Err(Failure::Answered(outcome)) => outcome,
             Err(failure @ Failure::NotSent(_)) => return Err(self.server.unavailable(failure)),
-            Err(Failure::Unanswered(cause)) => Outcome::failure(
-                codes::UNFINISHED,
-                format!(
-                    "In doubt: ClickHouse gave no answer ({cause}), so the statement may or may not have taken effect. \
-                     It was not sent again. Look for query_id {} on that server.",
-                    task.id
-                ),
-            ),
+            Err(Failure::Unanswered(cause)) => Outcome::in_doubt(&format!(
+                "ClickHouse gave no answer ({cause}), so the statement may or may not have taken effect. It was not sent \
+                 again. Look for query_id {} on that server.",
+                task.id
+            )),
         }))
     }
 
