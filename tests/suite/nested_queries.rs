@@ -128,3 +128,21 @@ async fn they_give_clickhouses_rows() {
     differences.sort_by_key(String::len);
     assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
 }
+
+/// An embedder's threads have tokio's default stack, where the binary's have 32 times as much.
+#[test]
+fn the_deepest_queries_allowed_fit_a_default_stack() {
+    let sql = ClickHouseSql::new(&datafusion::prelude::SessionContext::new(), ddlq_sql::Options::default());
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(2 << 20).enable_all().build().unwrap();
+    for (query, answer) in [
+        (format!("SELECT 1{}", "+1".repeat(250)), "251"),
+        (format!("SELECT {}1{}", "abs(".repeat(30), ")".repeat(30)), "1"),
+        (format!("SELECT {}1{}", "CASE WHEN 1 THEN ".repeat(30), " END".repeat(30)), "1"),
+        (format!("{}SELECT 1{}", "SELECT * FROM (".repeat(30), ")".repeat(30)), "1"),
+        (format!("SELECT count() FROM (SELECT 1{})", " UNION ALL SELECT 1".repeat(250)), "251"),
+    ] {
+        let sql = sql.clone();
+        let running = runtime.spawn(async move { sql.plan(&query).await?.collect().await });
+        assert_eq!(Scene::lines(&runtime.block_on(running).unwrap().unwrap()), [answer]);
+    }
+}

@@ -9,6 +9,7 @@ mod functions;
 mod plan;
 mod query;
 mod rewrite;
+mod stack;
 mod text;
 mod value;
 
@@ -100,6 +101,10 @@ impl ClickHouseSql {
     /// Plans one statement with values for its `?` or `$1` parameters. With `None` they stay open, and the query can
     /// be described but not run.
     pub async fn plan_with(&self, sql: &str, parameters: Option<&[ScalarValue]>) -> Result<Query> {
+        stack::poll_with_room(self.plan_statement(sql, parameters)).await
+    }
+
+    async fn plan_statement(&self, sql: &str, parameters: Option<&[ScalarValue]>) -> Result<Query> {
         const MAX_RESPELLINGS: usize = 64;
         let parsed = text::parse(sql, &self.state)?;
         let mut state = SessionState::clone(&self.state);

@@ -13,7 +13,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
 use crate::rewrite::visible_name;
-use crate::{Error, Result, plan};
+use crate::{Error, Result, plan, stack};
 
 /// A query that is ready to run.
 #[derive(Debug)]
@@ -59,15 +59,19 @@ impl Query {
 
     /// The types of its open parameters, in order, where they can be inferred.
     pub fn parameter_types(&self) -> Result<Vec<Option<DataType>>> {
-        let mut types: Vec<_> = self.plan.get_parameter_types()?.into_iter().collect();
+        let mut types: Vec<_> = stack::with_room(|| self.plan.get_parameter_types())?.into_iter().collect();
         types.sort_by_key(|(name, _)| name.trim_start_matches('$').parse::<usize>().ok());
         Ok(types.into_iter().map(|(_, data_type)| data_type).collect())
     }
 
     /// Runs it. Dropping the stream cancels it.
     pub async fn execute(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let plan = plan::resolve_path_subqueries(self.plan, &self.state).await?;
-        let batches = execute_stream(self.state.create_physical_plan(&plan).await?, self.state.task_ctx())?;
+        let start = async {
+            let plan = plan::resolve_path_subqueries(self.plan, &self.state).await?;
+            Ok::<_, Error>(execute_stream(self.state.create_physical_plan(&plan).await?, self.state.task_ctx())?)
+        };
+        let mut batches = stack::poll_with_room(start).await?;
+        let batches = futures::stream::poll_fn(move |context| stack::with_room(|| batches.poll_next_unpin(context)));
         let conform = move |batch: Result<RecordBatch, DataFusionError>| {
             let batch = batch?;
             let columns =
