@@ -10,11 +10,17 @@ const SQL: &str = "DROP TABLE t ON CLUSTER c";
 const BOTH: &[&str] = &["a", "b"];
 const HOUR: i64 = 3600;
 
-/// The findings at `seconds`, each as kind, severity, host, the entry's last digit and the number waiting.
+/// The findings at `seconds`, each as kind, severity, host, the entry's last digit and the number waiting. Their evidence
+/// and advice must stand in `findings.tsv`.
 async fn at(scene: &Scene, seconds: i64) -> String {
     let mut options = Options::default();
     options.second_reading_after = Duration::ZERO;
     let (_, findings) = scene.queue().with_now(Scene::EPOCH + seconds * 1000).diagnose(&options).await.unwrap();
+    let wordings = std::fs::read_to_string(data("findings.tsv")).unwrap();
+    for finding in &findings {
+        let wording = format!("{}\t{}\t{}", finding.kind.name(), finding.evidence, finding.advice).replace('\n', " ");
+        assert!(wordings.lines().any(|line| line == wording), "findings.tsv lacks:\n{wording}");
+    }
     let line = |finding: &ddlq_queue::diagnosis::Finding| {
         let (host, entry) = (
             finding.host.as_ref().map_or("-", |host| &host.name),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ddlq_executor::repair::{Action, Repair};
 use ddlq_executor::{Initiator, SubmitOptions};
 use ddlq_queue::{CacheOptions, Queue};
 use ddlq_store::{CreateMode, Store, StoreError, ZooKeeperStore};
@@ -129,4 +130,31 @@ async fn a_worker_backs_off_and_passes_over_nothing_during_an_election() {
     // After the first few, attempts are a second or more apart.
     assert!(setting.proxy.sessions() as u64 <= 10 + started.elapsed().as_secs(), "{}", setting.proxy.sessions());
     worker.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_repair_that_is_cut_short_says_so_and_can_be_repeated() {
+    let trial = async |action: Action, fault: Fault, writes_before: usize| {
+        let (setting, backups) = (Setting::new(Flavour::Keeper).await, tempfile::tempdir().unwrap());
+        let name = setting.scene.done_by("DROP TABLE t ON CLUSTER all", &["a", "b"], &["a"]).await;
+        let repair = async || Repair::plan(&setting.queue(), &name, action.clone()).await?.apply(backups.path()).await;
+        let is_done = async || match &setting.scene.queue().entries(vec![name.clone()]).await.unwrap()[..] {
+            [] => true,
+            [entry] => matches!(action, Action::Skip { .. }) && entry.hosts[1].mark().is_some(),
+            _ => unreachable!(),
+        };
+        setting.proxy.inject(writes_before, fault, false);
+        let was_cut_short = repair().await.is_err();
+        if was_cut_short && !is_done().await {
+            repair().await.unwrap();
+        }
+        assert!(is_done().await, "{action:?}: {fault:?} after {writes_before}");
+        was_cut_short
+    };
+    for action in [Action::Remove, Action::Skip { host: "b:9000".parse().unwrap(), force: false }] {
+        for fault in [Fault::DropRequest, Fault::DropReply, Fault::NoLeader { is_applied: false }] {
+            let trials = (0..6).map(|writes_before| trial(action.clone(), fault, writes_before));
+            assert!(futures::future::join_all(trials).await.contains(&true));
+        }
+    }
 }

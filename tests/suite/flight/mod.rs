@@ -289,3 +289,21 @@ async fn a_worker_keeps_its_views_of_the_queue_and_its_session_whatever_its_clie
     ddlq(&[&["submit", "DROP VIEW live ON CLUSTER nodes"], &source[..]].concat()).success();
     assert_eq!(owner().await, before);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn as_a_library_it_serves_an_embedders_tables_until_told_to_stop() {
+    let context = datafusion::prelude::SessionContext::new();
+    let server = ddlq_flight::FlightSqlServer::new(&context, ddlq_flight::Options::default()).unwrap();
+    context.sql("CREATE TABLE added_later AS VALUES (7)").await.unwrap();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = Endpoint::from_shared(format!("http://{}", listener.local_addr().unwrap())).unwrap();
+    let stop = tokio_util::sync::CancellationToken::new();
+    let serving = tokio::spawn(server.serve(listener, stop.clone().cancelled_owned()));
+
+    let mut client = FlightSqlServiceClient::new(endpoint.connect_lazy());
+    let info = client.execute("SELECT toString(column1) FROM added_later".into(), None).await.unwrap();
+    let stream = client.do_get(info.endpoint[0].ticket.clone().unwrap()).await.unwrap();
+    assert_eq!(Scene::lines(&stream.try_collect::<Vec<_>>().await.unwrap()), ["7"]);
+    stop.cancel();
+    serving.await.unwrap().unwrap();
+}
