@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use ddlq_protocol::Outcome;
+use ddlq_queue::Submission;
 use ddlq_store::Node;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,10 @@ impl Key {
     /// The entry's data is no part of it, since people edit entries, as to take a password out.
     pub(crate) fn new(entry: &str, node: &Node) -> Self {
         Self { czxid: node.stat.czxid, entry: entry.into(), ctime: Some(node.stat.ctime), recorded_before: None }
+    }
+
+    pub(crate) fn of_submission(entry: &Submission) -> Self {
+        Self { czxid: entry.czxid, entry: entry.name.clone(), ctime: Some(entry.create_time), recorded_before: None }
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use ddlq_protocol::{HostId, Outcome, Topology, codes, mask};
 use ddlq_queue::{EntryState, Queue, QueueError, Retention, Status};
-use ddlq_store::{Expect, Node, StoreError};
+use ddlq_store::{Node, StoreError};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -152,21 +152,11 @@ impl Worker {
         let journal = Journal::read(options.data_dir.as_deref(), &options.host.to_string())?;
         queue.refuse_database_log().await?;
         let id = options.host.encode();
-        let mut unmarked = queue.states(queue.entry_names().await?).await?;
-        unmarked.retain(|entry| entry.host(&id).is_some_and(|host| host.is_listed && host.status() < Status::Finished));
-
-        let paths: Vec<_> = unmarked.iter().map(|entry| queue.paths().entry(entry.name())).collect();
-        let nodes = queue.reader().get_many(&paths, Expect::Present).await?;
-        let mut pending = Vec::new();
-        for (entry, node) in unmarked.into_iter().zip(nodes) {
-            match node {
-                Ok(node) if journal.progress(&Key::new(entry.name(), &node)) == Progress::NotStarted => {
-                    pending.push(entry);
-                }
-                Ok(_) | Err(StoreError::NoNode(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
+        let mut pending = queue.states(queue.entry_names().await?).await?;
+        pending.retain(|entry| {
+            let is_due = entry.host(&id).is_some_and(|host| host.is_listed && host.status() < Status::Finished);
+            is_due && journal.progress(&Key::of_submission(&entry.submission)) == Progress::NotStarted
+        });
         Ok(pending)
     }
 
