@@ -39,7 +39,7 @@ fn other_spellings_read_like_the_clean_file() {
         |pattern: &str, with: &str| regex::Regex::new(pattern).unwrap().replace_all(&clean, with).into_owned();
     let objects: Vec<serde_json::Value> = clean.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let variants = [
-        clean.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        format!("\u{FEFF}{clean}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         objects.iter().map(|object| format!("{object:#}\r\n")).collect::<String>().into_bytes(),
         serde_json::to_vec(&objects).unwrap(),
         serde_json::to_vec_pretty(&objects).unwrap(),
@@ -71,6 +71,8 @@ fn a_broken_file_names_the_line_and_the_next_step() {
         "YYYY-MM-DD",
     ]);
     query(b"\x1F\x8B\x08", "SELECT 1").fails_with(&["compressed", "zcat"]);
+    let without_bom: Vec<_> = clean.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    query(without_bom, "SELECT 1").fails_with(&["line 1", "UTF-16 without a BOM", "save it as UTF-8"]);
     query("\n[\n{\n\"name\":", "SELECT 1").fails_with(&["line 4", "truncated"]);
     query("[\n{}\n]", "SELECT 1").fails_with(&["row 1", "no `path`"]);
     ddlq(&["--snapshot", "-"]).fails_with(&["both", "ddlq query"]);

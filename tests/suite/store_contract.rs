@@ -185,3 +185,17 @@ async fn requests_are_bounded_in_number_and_time() {
     proxy.set_silent(true);
     assert!(matches!(session.get("/").await, Err(StoreError::SessionLost(_))));
 }
+
+#[tokio::test]
+async fn large_nodes_are_read_a_few_at_a_time() {
+    let subject = Subject::new(Some(Flavour::ZooKeeper)).await;
+    let session = subject.store.session().await.unwrap();
+    let paths: Vec<_> = (0..32).map(|number| format!("/n{number}")).collect();
+    for path in &paths {
+        session.create(path, &vec![0; 512 << 10], Persistent).await.unwrap();
+    }
+    session.get_many(&paths[..2], Expect::Present, &Meter::default()).await.unwrap();
+    let meter = Meter::default();
+    let nodes = session.get_many(&paths, Expect::Present, &meter).await.unwrap();
+    assert_eq!((nodes.iter().flatten().count(), meter.requests()), (32, 4));
+}

@@ -2,23 +2,43 @@
 
 use std::fmt::Write;
 
-/// Appends `text` with the eight escapes that ClickHouse writes in entries, marks and TabSeparated output.
+/// The letter that follows a backslash in place of `byte`. ClickHouse writes these eight escapes in entries, marks and
+/// TabSeparated output.
+pub fn escape_letter(byte: u8) -> Option<u8> {
+    match byte {
+        0x08 => Some(b'b'),
+        0x0C => Some(b'f'),
+        b'\n' => Some(b'n'),
+        b'\r' => Some(b'r'),
+        b'\t' => Some(b't'),
+        0 => Some(b'0'),
+        b'\\' | b'\'' => Some(byte),
+        _ => None,
+    }
+}
+
+/// Appends `text`, with a backslash and an [`escape_letter`] for each byte that has one.
 pub fn escape_into(out: &mut Vec<u8>, text: &[u8]) {
     for &byte in text {
-        let letter = match byte {
-            0x08 => b'b',
-            0x0C => b'f',
-            b'\n' => b'n',
-            b'\r' => b'r',
-            b'\t' => b't',
-            0 => b'0',
-            b'\\' | b'\'' => byte,
-            _ => {
-                out.push(byte);
-                continue;
-            }
-        };
-        out.extend([b'\\', letter]);
+        match escape_letter(byte) {
+            Some(letter) => out.extend([b'\\', letter]),
+            None => out.push(byte),
+        }
+    }
+}
+
+/// Appends one line of JSON with DEL and the C1 controls escaped. JSON allows them raw, but a terminal acts on them.
+pub fn push_json_without_controls(out: &mut String, json: &str) {
+    if json.is_ascii() && !json.contains('\x7F') {
+        out.push_str(json);
+        return;
+    }
+    for c in json.chars() {
+        if c.is_control() {
+            out.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            out.push(c);
+        }
     }
 }
 

@@ -217,11 +217,18 @@ fn quoted_length(bytes: &[u8]) -> Option<usize> {
 }
 
 fn block_comment_length(bytes: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (2, 1);
+    let mut at = "/*".len();
+    let mut depth = 1;
     while depth > 0 {
         match bytes.get(at..at + 2)? {
-            b"/*" => (at, depth) = (at + 2, depth + 1),
-            b"*/" => (at, depth) = (at + 2, depth - 1),
+            b"/*" => {
+                depth += 1;
+                at += 2;
+            }
+            b"*/" => {
+                depth -= 1;
+                at += 2;
+            }
             _ => at += 1,
         }
     }

@@ -17,14 +17,20 @@ pub mod escape;
 mod host;
 pub mod lexer;
 pub mod mask;
+pub mod path;
 mod paths;
+pub mod script;
 pub mod settings;
 mod statement;
 mod status;
+pub mod time;
 
 pub use cluster::{Cluster, Replica, Shard, Topology};
 pub use entry::{Entry, EntryError, Tracing};
 pub use host::{HostId, HostIdError};
-pub use paths::{ENTRY_PREFIX, QueuePaths, entry_number};
+pub use paths::{
+    ENTRY_PREFIX, EntryPaths, QueuePaths, ShardPaths, entry_name, entry_number, is_entry_name, znode_names,
+};
 pub use statement::{Kind, ObjectName, OnCluster, Statement};
 pub use status::{Outcome, OutcomeError};
+pub use time::Timestamp;

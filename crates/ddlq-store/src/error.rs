@@ -57,3 +57,20 @@ impl StoreError {
         Self::Invalid { path: path.to_owned(), reason: reason.to_string() }
     }
 }
+
+/// `None` if the node is absent. Only [`StoreError::NoNode`] says so; any other failure stays one.
+pub fn found<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Ok(value) => Ok(Some(value)),
+        Err(StoreError::NoNode(_)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Whether a node exists, where its content does not matter. A server refuses access only to a node that exists.
+pub fn exists<T>(answer: Result<T>) -> Result<bool> {
+    match answer {
+        Err(StoreError::Denied(_)) => Ok(true),
+        other => Ok(found(other)?.is_some()),
+    }
+}

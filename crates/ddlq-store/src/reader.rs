@@ -1,13 +1,11 @@
 //! Reading across sessions, with the cost counted.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::session::optional;
-use crate::{Expect, Node, Result, Session, Store, StoreError, path};
+use crate::{Expect, Meter, Node, Result, Session, Store, StoreError, found, path};
 
 /// The most children that one listing may have. The client buffers a reply of any size.
 const MAX_CHILDREN: i32 = 1_000_000;
@@ -17,37 +15,6 @@ const ATTEMPTS: usize = 3;
 
 /// A path, and its node or why that cannot be read.
 type Visited = (String, Result<Node>);
-
-/// What a piece of work has asked of the store.
-#[derive(Debug, Default)]
-pub struct Meter {
-    requests: AtomicU64,
-    znodes: AtomicU64,
-    bytes: AtomicU64,
-}
-
-impl Meter {
-    /// Counts requests sent and the reads of data or children in them.
-    pub fn add_requests(&self, requests: usize, znodes: usize) {
-        self.requests.fetch_add(requests as u64, Relaxed);
-        self.znodes.fetch_add(znodes as u64, Relaxed);
-    }
-
-    /// Requests sent. A multi-read is one.
-    pub fn requests(&self) -> u64 {
-        self.requests.load(Relaxed)
-    }
-
-    /// Reads of a node's data or children.
-    pub fn znodes(&self) -> u64 {
-        self.znodes.load(Relaxed)
-    }
-
-    /// Bytes of data and names received, without framing and stats.
-    pub fn bytes(&self) -> u64 {
-        self.bytes.load(Relaxed)
-    }
-}
 
 /// Read-only access to a store. A read that loses its session is repeated on the next.
 #[derive(Clone, Debug)]
@@ -105,60 +72,77 @@ impl Reader {
                 result => break result?,
             }
         };
-        self.meter.bytes.fetch_add(items.iter().flatten().map(size).sum::<usize>() as u64, Relaxed);
+        self.meter.add_bytes(items.iter().flatten().map(size).sum());
         Ok(items)
     }
 
     /// Reads one node, if it exists.
     pub async fn get(&self, path: &str) -> Result<Option<Node>> {
-        optional(self.get_many(&[path.to_owned()], Expect::MaybeMissing).await?.remove(0))
+        found(self.get_many(&[path.to_owned()], Expect::MaybeMissing).await?.remove(0))
     }
 
     /// Lists one node's children in name order, if it exists, after checking that they are not too many.
     pub async fn list(&self, path: &str) -> Result<Option<Vec<String>>> {
         let Some(node) = self.get(path).await? else { return Ok(None) };
-        optional(self.list_known(&[(path.to_owned(), node.stat.num_children)]).await?.remove(0))
+        found(self.list_known(&[(path.to_owned(), node.stat.num_children)]).await?.remove(0))
     }
 
     /// Lists, in name order, the children of nodes whose child counts were just read.
     pub async fn list_known(&self, parents: &[(String, i32)]) -> Result<Vec<Result<Vec<String>>>> {
-        let worth_asking = |count: &i32| (1..=MAX_CHILDREN).contains(count);
-        let asked: Vec<_> = parents.iter().filter(|(_, count)| worth_asking(count)).map(|p| p.0.clone()).collect();
-        let mut listings = self.list_many(&asked, Expect::Present).await?.into_iter();
-        let listing = |(path, count): &(String, i32)| {
-            if *count > MAX_CHILDREN {
-                return Err(StoreError::invalid(path, format!("{count} children exceed the limit of {MAX_CHILDREN}")));
+        let is_worth_asking = |count: i32| (1..=MAX_CHILDREN).contains(&count);
+        let asked: Vec<_> =
+            parents.iter().filter(|(_, count)| is_worth_asking(*count)).map(|(path, _)| path.clone()).collect();
+        let mut answers = self.list_many(&asked, Expect::Present).await?.into_iter();
+
+        let mut listings = Vec::with_capacity(parents.len());
+        for (path, count) in parents {
+            let mut listing = if *count > MAX_CHILDREN {
+                Err(StoreError::invalid(path, format!("{count} children exceed the limit of {MAX_CHILDREN}")))
+            } else if is_worth_asking(*count) {
+                answers.next().unwrap_or(Ok(Vec::new()))
+            } else {
+                Ok(Vec::new())
+            };
+            if let Ok(names) = &mut listing {
+                names.sort_unstable();
             }
-            let mut names = if worth_asking(count) { listings.next().transpose()? } else { None }.unwrap_or_default();
-            names.sort_unstable();
-            Ok(names)
-        };
-        Ok(parents.iter().map(listing).collect())
+            listings.push(listing);
+        }
+        Ok(listings)
     }
 
     /// The nodes at `roots` and under them, as paths with their nodes, parents first. Nodes that vanish meanwhile are
     /// left out; one that cannot be read comes with its error.
     pub fn walk(&self, mut roots: Vec<String>) -> BoxStream<'static, Result<Vec<Visited>>> {
         roots.reverse();
-        let step = |(reader, mut pending): (Self, Vec<String>)| async move {
-            let mut paths = pending.split_off(pending.len().saturating_sub(WALK_STEP));
-            if paths.is_empty() {
+        let step = |(reader, mut stack): (Self, Vec<String>)| async move {
+            if stack.is_empty() {
                 return Ok(None);
             }
-            paths.reverse();
-            let nodes = reader.get_many(&paths, Expect::Present).await?;
-            let mut found: Vec<_> = paths.into_iter().zip(nodes).collect();
-            let count = |node: &Result<Node>| node.as_ref().map_or(0, |node| node.stat.num_children);
-            let parents: Vec<_> = found.iter().map(|(path, node)| (path.clone(), count(node))).collect();
-            for ((parent, node), listing) in found.iter_mut().zip(reader.list_known(&parents).await?).rev() {
-                match listing {
-                    Ok(names) => pending.extend(names.iter().rev().map(|name| path::join(parent, name))),
-                    Err(error) => *node = Err(error),
-                }
-            }
-            found.retain(|(_, node)| !matches!(node, Err(StoreError::NoNode(_))));
-            Ok(Some((found, (reader, pending))))
+            let visited = reader.visit_top_of(&mut stack).await?;
+            Ok(Some((visited, (reader, stack))))
         };
         stream::try_unfold((self.clone(), roots), step).into_stream().boxed()
+    }
+
+    /// Reads the paths on top of `stack`, and puts their children in their place.
+    async fn visit_top_of(&self, stack: &mut Vec<String>) -> Result<Vec<Visited>> {
+        let mut paths = stack.split_off(stack.len().saturating_sub(WALK_STEP));
+        paths.reverse();
+        let nodes = self.get_many(&paths, Expect::Present).await?;
+        let mut visited: Vec<Visited> = paths.into_iter().zip(nodes).collect();
+
+        let child_count = |node: &Result<Node>| node.as_ref().map_or(0, |node| node.stat.num_children);
+        let parents: Vec<_> = visited.iter().map(|(path, node)| (path.clone(), child_count(node))).collect();
+        let listings = self.list_known(&parents).await?;
+        // Backwards, so that the first child of the first path ends up on top.
+        for ((parent, node), listing) in visited.iter_mut().zip(listings).rev() {
+            match listing {
+                Ok(names) => stack.extend(names.iter().rev().map(|name| path::join(parent, name))),
+                Err(error) => *node = Err(error),
+            }
+        }
+        visited.retain(|(_, node)| !matches!(node, Err(StoreError::NoNode(_))));
+        Ok(visited)
     }
 }

@@ -1,10 +1,19 @@
 //! Secrets passed to engines, table functions, backup destinations and encryption functions.
 
 use super::arguments::{Argument, Arguments, Named};
-use super::scan::Subject;
 use super::tokens::{Tokens, inside_quotes};
 use super::{Secrets, embedded, names};
 use crate::lexer::TokenKind;
+
+/// What the statement is about. Some engines take other arguments for a database or a backup than for a table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Subject {
+    Database,
+    Backup,
+    Other,
+    /// The tokens are from a message or a comment, whose words prove nothing.
+    Unknown,
+}
 
 /// The engines, table functions and destinations whose arguments are known, but for the MergeTree family. Any other
 /// may take a secret anywhere.

@@ -50,12 +50,11 @@ pub(super) fn find(text: &str, offset: usize, extent: Extent, secrets: &mut Secr
         let name_start = before.len() - before.bytes().rev().take_while(|&byte| is_name_byte(byte)).count();
         let name = &before[name_start..];
         let is_in_url = before[..name_start].ends_with(['?', '&']);
-        let is_secret = match is_in_url {
-            true => names::is_secret_parameter(name),
-            false => {
-                names::is_secret(name)
-                    || ["sig", "authMechanismProperties"].iter().any(|known| name.eq_ignore_ascii_case(known))
-            }
+        let is_secret = if is_in_url {
+            names::is_secret_parameter(name)
+        } else {
+            names::is_secret(name)
+                || ["sig", "authMechanismProperties"].iter().any(|known| name.eq_ignore_ascii_case(known))
         };
         if is_secret {
             let start = text.len() - text[at + 1..].trim_start_matches(' ').len();

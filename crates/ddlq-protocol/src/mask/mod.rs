@@ -8,42 +8,19 @@ mod calls;
 mod embedded;
 mod names;
 mod scan;
+mod secrets;
 mod tokens;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::ops::Range;
 
 use crate::Outcome;
 use crate::escape::{escape_into, unescape};
 use crate::lexer;
 use embedded::Extent;
 use scan::Setting;
-
-/// What stands in place of a secret.
-pub const HIDDEN: &str = "[HIDDEN]";
-
-/// The spans to hide, each with what takes its place.
-#[derive(Default)]
-struct Secrets(Vec<(Range<usize>, String)>);
-
-impl Secrets {
-    /// Hides whole tokens behind a string literal.
-    fn hide_tokens(&mut self, span: Range<usize>) {
-        self.0.push((span, format!("'{HIDDEN}'")));
-    }
-
-    /// Hides a part of a string or of prose.
-    fn hide_text(&mut self, span: Range<usize>) {
-        if !span.is_empty() {
-            self.0.push((span, HIDDEN.to_owned()));
-        }
-    }
-
-    fn apply(self, text: &str) -> Cow<'_, str> {
-        if self.0.is_empty() { text.into() } else { lexer::splice(text, self.0).into() }
-    }
-}
+pub use secrets::HIDDEN;
+use secrets::Secrets;
 
 /// Masks a SQL statement or a settings line.
 pub fn statement(sql: &str) -> Cow<'_, str> {

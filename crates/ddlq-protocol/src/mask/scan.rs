@@ -1,8 +1,9 @@
 //! One pass over SQL tokens, for the secrets that a keyword, a key or a call gives away.
 
+use super::calls::Subject;
 use super::embedded::{self, Extent};
 use super::tokens::{Tokens, inside_quotes};
-use super::{Secrets, calls, names};
+use super::{HIDDEN, Secrets, calls, names};
 use crate::lexer::{self, TokenKind};
 use crate::{Kind, Statement};
 
@@ -15,16 +16,6 @@ pub(super) struct Setting {
     pub(super) subject: Subject,
     /// How many strings it is inside.
     nesting: u8,
-}
-
-/// What the statement is about. Some engines take other arguments for a database or a backup than for a table.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Subject {
-    Database,
-    Backup,
-    Other,
-    /// The tokens are from a message or a comment, whose words prove nothing.
-    Unknown,
 }
 
 impl Setting {
@@ -138,7 +129,7 @@ fn find_in_string(token: &lexer::Token, setting: Setting, clauses: &Clauses, sec
         // An escape may stand for the `@` or `=` that gives a secret away.
         let mut found = Secrets::default();
         embedded::find(&token.value(), 0, Extent::String, &mut found);
-        if !found.0.is_empty() {
+        if !found.is_empty() {
             secrets.hide_tokens(token.span());
         }
     }
@@ -159,5 +150,5 @@ fn holds_sql_with_secret(token: &lexer::Token, setting: Setting) -> bool {
     let mut found = Secrets::default();
     let sql = token.value();
     find(&sql, 0, Setting { subject: Subject::Unknown, nesting: setting.nesting + 1 }, &mut found);
-    found.0.iter().any(|(span, _)| !sql[span.clone()].contains(super::HIDDEN) || span.len() > super::HIDDEN.len() + 2)
+    found.spans().any(|span| !sql[span.clone()].contains(HIDDEN) || span.len() > HIDDEN.len() + 2)
 }

@@ -215,10 +215,12 @@ impl<'a> Statement<'a> {
         let object_type = self.object_type();
         let is_policy = object_type.as_deref() == Some("POLICY");
         // In these statements `ON cluster` may name a table; the word after it tells.
-        let not_names: &[&str] = match () {
-            () if is_grant => &["TO", "FROM", "ON"],
-            () if is_policy => &["ON", "FOR", "USING", "TO", "AS", "IN", "FROM", "RENAME", "UPDATE"],
-            () => &[],
+        let not_names: &[&str] = if is_grant {
+            &["TO", "FROM", "ON"]
+        } else if is_policy {
+            &["ON", "FOR", "USING", "TO", "AS", "IN", "FROM", "RENAME", "UPDATE"]
+        } else {
+            &[]
         };
         let first = match object_type.as_deref() {
             Some("INDEX") => outer.iter().position(|token| token.is("ON"))? + 1,

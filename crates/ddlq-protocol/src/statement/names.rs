@@ -71,10 +71,12 @@ impl<'a> Statement<'a> {
             }
             (Some(Kind::Alter), _) => {
                 for command in self.alter_commands() {
-                    let other = match () {
-                        () if command[0].is_any(&["ATTACH", "REPLACE"]) => after(command, &["FROM"]),
-                        () if command[0].is("MOVE") => after(command, &["TO", "TABLE"]),
-                        () => None,
+                    let other = if command[0].is_any(&["ATTACH", "REPLACE"]) {
+                        after(command, &["FROM"])
+                    } else if command[0].is("MOVE") {
+                        after(command, &["TO", "TABLE"])
+                    } else {
+                        None
                     };
                     names.extend(other.and_then(table_reference));
                 }
@@ -128,7 +130,9 @@ impl<'a> Statement<'a> {
             }
             match token.nesting() {
                 1 => clauses.push(None),
-                -1 if clauses.len() > 1 => drop(clauses.pop()),
+                -1 if clauses.len() > 1 => {
+                    clauses.pop();
+                }
                 _ if token.is_any(CLAUSES) && (is_from || !token.is("FROM")) && !previous.is(".") => {
                     clauses.pop();
                     clauses.push(Some(token));

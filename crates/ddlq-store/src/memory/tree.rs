@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
-use crate::session::check_write;
+use crate::znode::check_write;
 use crate::{CreateMode, Node, Result, Stat, StoreError, Update, WriteOp, path};
 
 #[derive(Clone, Debug, Default)]
@@ -110,10 +110,16 @@ impl Tree {
                 WriteOp::Check(path, version) => self.check(path, *version),
                 WriteOp::Delete(path) => self.delete(path, zxid),
                 WriteOp::Create(path, data, mode) => {
-                    let ephemeral_owner = if *mode == CreateMode::Ephemeral { session } else { 0 };
-                    let times =
-                        Stat { czxid: zxid, mzxid: zxid, pzxid: zxid, ctime: now, mtime: now, ..Stat::default() };
-                    let stat = Stat { ephemeral_owner, data_length: data.len() as i32, ..times };
+                    let stat = Stat {
+                        czxid: zxid,
+                        mzxid: zxid,
+                        pzxid: zxid,
+                        ctime: now,
+                        mtime: now,
+                        ephemeral_owner: if *mode == CreateMode::Ephemeral { session } else { 0 },
+                        data_length: data.len() as i32,
+                        ..Stat::default()
+                    };
                     self.create(path, Node { data: Bytes::copy_from_slice(data), stat }, *mode).map(|name| {
                         undo.push((path::join(parent.unwrap_or("/"), &name), None));
                         created.push(name);
@@ -176,7 +182,9 @@ impl Tree {
         }
         let (parent, name) = path::split(path).ok_or_else(|| StoreError::invalid(path, "the root stays"))?;
         self.znodes.remove(path);
-        self.znodes.get_mut(parent).map(|parent| parent.children.remove(name));
+        if let Some(znode) = self.znodes.get_mut(parent) {
+            znode.children.remove(name);
+        }
         self.fire(path);
         self.children_changed(parent, zxid);
         Ok(())

@@ -1,5 +1,6 @@
 //! Snapshots: znodes as one JSON object per line, in the columns of ClickHouse's `system.zookeeper`.
 
+mod header;
 mod read;
 mod rows;
 mod time;
@@ -9,27 +10,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono_tz::Tz;
+pub use ddlq_protocol::time::resolve_local_time;
 
 use crate::{MemoryStore, Result, Session, Store};
+pub use header::Header;
 pub use read::SnapshotError;
-pub use time::{parse_time, resolve_local_time};
+pub use time::parse_time;
 pub use write::write;
-
-/// The format version that this release writes, and the newest that it reads.
-const FORMAT_VERSION: u64 = 1;
-
-/// The first line of a snapshot that ddlq wrote.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Header {
-    /// When it was taken, in milliseconds since 1970.
-    pub taken_at: i64,
-    /// The queue's root.
-    pub queue_path: String,
-    /// The registry's root.
-    pub replicas_path: String,
-    /// Whether secrets were replaced.
-    pub masked: bool,
-}
 
 /// A snapshot, loaded into memory and read-only.
 #[derive(Debug)]
@@ -44,7 +31,14 @@ pub struct SnapshotStore {
 impl SnapshotStore {
     /// Loads a snapshot. `name` is for messages, and `zone` for times that name none.
     pub fn read(name: &str, input: impl std::io::Read, zone: Tz) -> Result<Self, SnapshotError> {
-        read::read(name, input, zone)
+        let content = read::read(name, input, zone)?;
+        Ok(Self {
+            name: name.to_owned(),
+            warnings: content.warnings(name),
+            nodes: MemoryStore::read_only(content.tree),
+            header: content.header,
+            newest_mtime: content.newest_mtime,
+        })
     }
 
     /// Its header. ClickHouse's own export has none.

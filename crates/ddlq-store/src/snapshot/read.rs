@@ -5,12 +5,13 @@ use std::io::Read;
 
 use base64::Engine;
 use chrono_tz::Tz;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::rows::{self, HOW_TO_MAKE_ONE};
-use super::{FORMAT_VERSION, Header, SnapshotStore, parse_time};
+use super::header::{FORMAT_VERSION, Header};
+use super::rows::{self, Fault, HOW_TO_MAKE_ONE, Row};
+use super::time::parse_time;
 use crate::memory::tree::Tree;
-use crate::{MemoryStore, Node, Stat, path};
+use crate::{Node, Stat, path};
 
 const MAX_DEPTH: usize = 256;
 
@@ -23,44 +24,62 @@ pub struct SnapshotError {
     problem: String,
 }
 
+/// What a file held.
 #[derive(Default)]
-struct Loaded {
-    tree: Tree,
-    header: Option<Header>,
+pub(super) struct Content {
+    pub(super) tree: Tree,
+    pub(super) header: Option<Header>,
+    pub(super) newest_mtime: i64,
     promised_rows: Option<i64>,
     rows: i64,
     lacks_stats: bool,
-    newest_mtime: i64,
 }
 
-pub(super) fn read(name: &str, input: impl Read, zone: Tz) -> Result<SnapshotStore, SnapshotError> {
-    let fail = |line, problem| SnapshotError { name: name.to_owned(), line, problem };
-    let mut loaded = Loaded::default();
-    rows::for_each(input, |row| loaded.add(&Fields(row, zone))).map_err(|(line, problem)| fail(line, problem))?;
-    let Loaded { tree, header, promised_rows, rows, lacks_stats, newest_mtime } = loaded;
-    if let Some(promised) = promised_rows.filter(|&promised| promised > rows) {
-        return Err(fail(None, format!("truncated: it has {rows} of its {promised} rows; copy or dump it again")));
+pub(super) fn read(name: &str, input: impl Read, zone: Tz) -> Result<Content, SnapshotError> {
+    let mut content = Content::default();
+    let result = rows::for_each(input, |row| content.add(&Fields { row, zone })).and_then(|()| content.check_whole());
+    match result {
+        Ok(()) => Ok(content),
+        Err(Fault { line, problem }) => Err(SnapshotError { name: name.to_owned(), line, problem }),
     }
-    if rows == 0 {
-        return Err(fail(None, format!("has no znodes; {HOW_TO_MAKE_ONE}")));
-    }
-    let mut warnings = Vec::new();
-    if lacks_stats {
-        warnings.push(format!(
-            "snapshot {name} has rows without ctime, so their times read 1970; name the stat columns in the export, \
-             since SELECT * leaves them out"
-        ));
-    }
-    if let Some(first) = tree.incomplete().min().filter(|_| promised_rows.is_none()) {
-        warnings.push(format!(
-            "snapshot {name} lacks children of {first}, so hosts may wrongly look unfinished; it was cut short, taken \
-             while the queue changed, or exported without every level"
-        ));
-    }
-    Ok(SnapshotStore { name: name.to_owned(), nodes: MemoryStore::read_only(tree), header, newest_mtime, warnings })
 }
 
-impl Loaded {
+impl Content {
+    pub(super) fn warnings(&self, name: &str) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.lacks_stats {
+            warnings.push(format!(
+                "snapshot {name} has rows without ctime, so their times read 1970; name the stat columns in the \
+                 export, since SELECT * leaves them out"
+            ));
+        }
+        // A file that says how many rows it has is known to be whole.
+        if self.promised_rows.is_none()
+            && let Some(first) = self.tree.incomplete().min()
+        {
+            warnings.push(format!(
+                "snapshot {name} lacks children of {first}, so hosts may wrongly look unfinished; it was cut short, \
+                 taken while the queue changed, or exported without every level"
+            ));
+        }
+        warnings
+    }
+
+    fn check_whole(&self) -> Result<(), Fault> {
+        let rows = self.rows;
+        if let Some(promised) = self.promised_rows
+            && promised > rows
+        {
+            return Err(Fault::of_file(format!(
+                "truncated: it has {rows} of its {promised} rows; copy or dump it again"
+            )));
+        }
+        if rows == 0 {
+            return Err(Fault::of_file(format!("has no znodes; {HOW_TO_MAKE_ONE}")));
+        }
+        Ok(())
+    }
+
     fn add(&mut self, fields: &Fields) -> Result<(), String> {
         if fields.text("ddlq_snapshot").is_some() { self.add_header(fields) } else { self.add_row(fields) }
     }
@@ -93,7 +112,7 @@ impl Loaded {
             Some(encoded) => base64::engine::general_purpose::STANDARD
                 .decode(encoded.as_bytes())
                 .map_err(|_| "`value_base64` is not base64; copy or dump it again")?,
-            None if fields.0.get("value") == Some(&Value::Null) => Vec::new(),
+            None if fields.row.get("value") == Some(&Value::Null) => Vec::new(),
             None => fields.required("value")?.into_owned().into_bytes(),
         };
         let stat = Stat {
@@ -121,13 +140,17 @@ impl Loaded {
     }
 }
 
-struct Fields(Map<String, Value>, Tz);
+struct Fields {
+    row: Row,
+    /// For times that name none.
+    zone: Tz,
+}
 
 impl Fields {
     /// Quoted and bare values read alike, and the key's letter case does not matter.
     fn text(&self, key: &str) -> Option<Cow<'_, str>> {
-        let any_case = || self.0.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
-        match self.0.get(key).or_else(any_case)? {
+        let any_case = || self.row.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
+        match self.row.get(key).or_else(any_case)? {
             Value::Null => None,
             Value::String(text) => Some(text.into()),
             other => Some(other.to_string().into()),
@@ -148,7 +171,7 @@ impl Fields {
 
     fn time(&self, key: &str) -> Result<i64, String> {
         let Some(text) = self.text(key) else { return Ok(0) };
-        parse_time(&text, self.1)
+        parse_time(&text, self.zone)
             .ok_or_else(|| format!("`{key}` is {}; write times as YYYY-MM-DD hh:mm:ss or in ISO 8601", shown(&text)))
     }
 }

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use base64::Engine;
 use chrono::{DateTime, SecondsFormat};
+use ddlq_protocol::escape::push_json_without_controls;
 use serde::Serialize;
 
-use super::{FORMAT_VERSION, Header};
+use super::header::{FORMAT_VERSION, Header};
 use crate::{Node, path};
 
 #[derive(Serialize)]
@@ -46,12 +47,15 @@ struct Row<'a> {
 /// Writes `header` and then `nodes`, each with its full path.
 pub fn write(mut out: impl Write, header: &Header, nodes: &[(String, Node)]) -> io::Result<()> {
     let rows = || nodes.iter().filter_map(|(full_path, node)| Some((path::split(full_path)?, node)));
-    let Header { queue_path, replicas_path, masked, .. } = header;
-    let (ddlq_snapshot, taken_at) = (FORMAT_VERSION, time(header.taken_at));
-    line(
-        &mut out,
-        &HeaderLine { ddlq_snapshot, taken_at, queue_path, replicas_path, masked: *masked, rows: rows().count() },
-    )?;
+    let header_line = HeaderLine {
+        ddlq_snapshot: FORMAT_VERSION,
+        taken_at: time(header.taken_at),
+        queue_path: &header.queue_path,
+        replicas_path: &header.replicas_path,
+        masked: header.masked,
+        rows: rows().count(),
+    };
+    line(&mut out, &header_line)?;
     for ((path, name), Node { data, stat }) in rows() {
         let value = str::from_utf8(data).ok();
         let row = Row {
@@ -77,11 +81,8 @@ pub fn write(mut out: impl Write, header: &Header, nodes: &[(String, Node)]) -> 
 }
 
 fn line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    let mut json = serde_json::to_string(value)?;
-    // JSON allows DEL and the C1 controls raw, but a terminal would act on them.
-    if json.contains(char::is_control) {
-        json = json.chars().map(|c| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() }).collect();
-    }
+    let mut json = String::new();
+    push_json_without_controls(&mut json, &serde_json::to_string(value)?);
     writeln!(out, "{json}")
 }
 

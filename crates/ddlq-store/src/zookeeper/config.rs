@@ -1,9 +1,10 @@
 //! How to reach an ensemble.
 
 use std::fmt;
+use std::num::NonZeroU16;
 use std::time::Duration;
 
-use base64::Engine;
+use pem::{EncodeConfig, LineEnding, Pem};
 
 use crate::{Result, StoreError, path};
 
@@ -55,12 +56,6 @@ impl ZooKeeperConfig {
     /// Reads `HOST[:PORT][,…][/chroot]`. The port defaults to 2181, and an IPv6 address needs brackets.
     pub fn parse(address: &str) -> Result<Self> {
         let (hosts, chroot) = address.trim().split_once('/').unwrap_or((address.trim(), ""));
-        let with_port = |host: &str| {
-            let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "2181"));
-            let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
-            let valid = !name.is_empty() && (is_name(name) || name.starts_with('[') && name.ends_with(']'));
-            Some(format!("{name}:{}", port.parse::<u16>().ok().filter(|&port| valid && port != 0)?))
-        };
         // The text is not echoed, since people put `user:password@` in it.
         let hosts = hosts.split(',').map(|host| with_port(host.trim())).collect::<Option<_>>().ok_or_else(|| {
             let help = "write HOST:PORT[,HOST:PORT…][/chroot], with no scheme or user and with IPv6 in brackets";
@@ -85,6 +80,17 @@ impl ZooKeeperConfig {
     }
 }
 
+/// `HOST` or `HOST:PORT` as `HOST:PORT`, if it is valid.
+fn with_port(host: &str) -> Option<String> {
+    let (name, port) = match host.rsplit_once(':') {
+        Some((name, port)) if !host.ends_with(']') => (name, port.parse::<NonZeroU16>().ok()?.get()),
+        _ => (host, 2181),
+    };
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
+    let is_ipv6 = name.starts_with('[') && name.ends_with(']');
+    (is_name || is_ipv6).then(|| format!("{name}:{port}"))
+}
+
 impl fmt::Debug for ZooKeeperConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ZooKeeperConfig").field("address", &self.address()).finish_non_exhaustive()
@@ -98,9 +104,20 @@ pub fn install_tls_provider() {
 
 /// The certificate authorities that the system trusts, as PEM text.
 pub fn system_root_certificates() -> String {
-    let pem = |der: &[u8]| {
-        let body = base64::engine::general_purpose::STANDARD.encode(der);
-        format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
-    };
-    rustls_native_certs::load_native_certs().certs.iter().map(|certificate| pem(certificate)).collect()
+    let certificates = rustls_native_certs::load_native_certs().certs;
+    let blocks: Vec<_> = certificates.iter().map(|der| Pem::new("CERTIFICATE", der.to_vec())).collect();
+    pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_get_the_default_port_and_a_bad_one_is_not_echoed() {
+        assert_eq!(ZooKeeperConfig::parse(" a, [::1],b:1/x//y/").unwrap().address(), "a:2181,[::1]:2181,b:1/x/y");
+        for bad in ["", "a:0", "a:b", "::1", "me:hunter2@a:2181"] {
+            assert!(!ZooKeeperConfig::parse(bad).unwrap_err().to_string().contains("hunter2"));
+        }
+    }
 }

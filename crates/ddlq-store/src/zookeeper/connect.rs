@@ -11,6 +11,7 @@ use zookeeper_client as zk;
 
 use super::client_task::{self, ClientTask};
 use super::config::{ZooKeeperConfig, install_tls_provider, system_root_certificates};
+use super::faults::describe;
 use super::unverified_tls;
 use crate::{Result, StoreError};
 
@@ -36,8 +37,16 @@ enum Transport {
 pub(super) struct Features {
     pub(super) multi_read: bool,
     pub(super) create_in_multi: bool,
-    /// On Keeper, a node that never changes: its path, data and czxid.
-    pub(super) keeper_sentinel: Option<(&'static str, Vec<u8>, i64)>,
+    /// Set only on Keeper.
+    pub(super) keeper_sentinel: Option<Sentinel>,
+}
+
+/// A node that never changes. Read last in a multi-read, it shows that the whole reply was decoded rightly.
+#[derive(Clone, Debug)]
+pub(super) struct Sentinel {
+    pub(super) path: &'static str,
+    pub(super) data: Vec<u8>,
+    pub(super) czxid: i64,
 }
 
 pub(super) async fn connect(config: &ZooKeeperConfig) -> Result<(Connection, Features)> {
@@ -127,34 +136,32 @@ async fn open(host: &str, config: &ZooKeeperConfig, transport: &Transport) -> Re
     }
 }
 
-/// Words for a failure of the connection. The client has none for the codes that Keeper gives while it has no leader.
-pub(super) fn describe(error: &zk::Error) -> String {
-    match error {
-        zk::Error::UnexpectedErrorCode(code @ (-4 | -7)) => {
-            format!("the server answered {code}, as Keeper does while it has no leader")
-        }
-        other => other.to_string(),
+/// `None` if the server is not Keeper.
+async fn keeper_features(client: &zk::Client) -> Result<Option<Features>, zk::Error> {
+    const MULTI_READ_FLAG: usize = 1;
+    const CREATE_WITH_STATS_FLAG: usize = 8;
+    let (flags, api_version) =
+        tokio::join!(read_sentinel(client, "/keeper/feature_flags"), read_sentinel(client, "/keeper/api_version"));
+    if let Some(flags) = flags? {
+        let has = |flag: usize| flags.data.get(flag / 8).is_some_and(|byte| byte & (0x80 >> (flag % 8)) != 0);
+        return Ok(Some(Features {
+            multi_read: has(MULTI_READ_FLAG),
+            create_in_multi: has(CREATE_WITH_STATS_FLAG),
+            keeper_sentinel: Some(flags),
+        }));
     }
+    // A Keeper from before the flags has only a version number.
+    let Some(api_version) = api_version? else { return Ok(None) };
+    let number: u32 = String::from_utf8_lossy(&api_version.data).parse().unwrap_or(0);
+    Ok(Some(Features { multi_read: number >= 2, create_in_multi: false, keeper_sentinel: Some(api_version) }))
 }
 
-async fn keeper_features(client: &zk::Client) -> Result<Option<Features>, zk::Error> {
-    const FLAGS: &str = "/keeper/feature_flags";
-    const API_VERSION: &str = "/keeper/api_version";
-    let (flags, api_version) = tokio::join!(client.get_data(FLAGS), client.get_data(API_VERSION));
-    Ok(match (flags, api_version) {
-        (Ok((bits, stat)), _) => {
-            let flag = |index: usize| bits.get(index / 8).is_some_and(|byte| byte & (0x80 >> (index % 8)) != 0);
-            let (multi_read, create_in_multi) = (flag(1), flag(8));
-            Some(Features { multi_read, create_in_multi, keeper_sentinel: Some((FLAGS, bits, stat.czxid)) })
-        }
-        (Err(zk::Error::NoNode | zk::Error::NoAuth), Ok((version, stat))) => Some(Features {
-            multi_read: str::from_utf8(&version).is_ok_and(|text| text.parse().is_ok_and(|number: u32| number >= 2)),
-            create_in_multi: false,
-            keeper_sentinel: Some((API_VERSION, version, stat.czxid)),
-        }),
-        (Err(zk::Error::NoNode | zk::Error::NoAuth), Err(zk::Error::NoNode | zk::Error::NoAuth)) => None,
-        (Err(zk::Error::NoNode | zk::Error::NoAuth), Err(error)) | (Err(error), _) => return Err(error),
-    })
+async fn read_sentinel(client: &zk::Client, path: &'static str) -> Result<Option<Sentinel>, zk::Error> {
+    match client.get_data(path).await {
+        Ok((data, stat)) => Ok(Some(Sentinel { path, data, czxid: stat.czxid })),
+        Err(zk::Error::NoNode | zk::Error::NoAuth) => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 fn transport(config: &ZooKeeperConfig) -> Result<Transport> {

@@ -5,6 +5,9 @@ mod batch;
 mod client_task;
 mod config;
 mod connect;
+mod faults;
+mod link;
+mod reply_size;
 mod session;
 mod unverified_tls;
 
@@ -17,7 +20,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::{Result, Session, Store, StoreError};
 use backoff::Backoff;
 pub use config::{Acl, Tls, ZooKeeperConfig, install_tls_provider, system_root_certificates};
-use session::ZooKeeperSession;
+use link::Link;
 
 /// A client of an ensemble. It connects on first use, and again after each lost connection, with growing pauses of up
 /// to 2 s between attempts that follow each other closely.
@@ -30,7 +33,7 @@ pub struct ZooKeeperStore {
 #[derive(Debug, Default)]
 struct State {
     /// It may have ended.
-    session: Option<Arc<ZooKeeperSession>>,
+    session: Option<Arc<Link>>,
     last_failure: Option<(Instant, StoreError)>,
     backoff: Backoff,
 }
@@ -46,10 +49,10 @@ impl ZooKeeperStore {
         ZooKeeperConfig::parse(address).map(Self::new)
     }
 
-    async fn connect(&self, is_reconnect: bool) -> Result<Arc<ZooKeeperSession>> {
+    async fn connect(&self, is_reconnect: bool) -> Result<Arc<Link>> {
         let (connection, features) = connect::connect(&self.config).await?;
         tracing::debug!(ensemble = self.config.address(), ?features.multi_read, "connected");
-        let session = ZooKeeperSession::start(connection, features, &self.config);
+        let session = Link::start(connection, features, &self.config);
         if is_reconnect {
             // This server may lag behind the last one, and what was seen there must not seem to be gone.
             session.sync().await?;

@@ -1,115 +1,19 @@
-//! One client, for the life of one connection.
-//!
-//! The client reconnects by itself, but Keeper answers a reconnect with a fresh session and reports no expiry. So the
-//! client is retired at its first change of state, whatever the change is.
+//! The operations of a [`Session`], as requests on a link.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::FutureExt;
-use parking_lot::Mutex;
-use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use zookeeper_client as zk;
 
 use super::batch;
-use super::client_task::CLOSE_TIMEOUT;
-use super::config::{Acl, ZooKeeperConfig};
-use super::connect::{Connection, Features, describe};
-use crate::session::check_write;
+use super::config::Acl;
+use super::faults::{is_connection_fault, refusal};
+use super::link::{Link, Lost};
+use crate::znode::check_write;
 use crate::{CreateMode, Expect, Meter, Node, Result, Session, StoreError, Update, Watch, WriteOp, path};
 
-/// Keeper may expire a client that only reads from a follower.
-const KEEPER_KEEP_ALIVE: Duration = Duration::from_secs(3);
-
-#[derive(Debug)]
-pub(super) struct ZooKeeperSession {
-    id: i64,
-    /// `None` once it is retired.
-    connection: Mutex<Option<Connection>>,
-    /// Never advanced, so any change since the connection was made shows.
-    states: zk::StateWatcher,
-    ended: CancellationToken,
-    permits: Semaphore,
-    watches: Arc<Mutex<HashMap<String, CancellationToken>>>,
-    pub(super) features: Features,
-    pub(super) config: ZooKeeperConfig,
-}
-
-impl ZooKeeperSession {
-    pub(super) fn start(connection: Connection, features: Features, config: &ZooKeeperConfig) -> Arc<Self> {
-        let states = connection.states.clone();
-        let mut config = config.clone();
-        config.max_in_flight = config.max_in_flight.clamp(1, 4096);
-        let session = Arc::new(Self {
-            id: connection.client.session_id().0,
-            connection: Mutex::new(Some(connection)),
-            states: states.clone(),
-            ended: CancellationToken::new(),
-            permits: Semaphore::new(config.max_in_flight),
-            watches: Arc::default(),
-            features,
-            config,
-        });
-        let is_keeper = session.features.keeper_sentinel.is_some();
-        tokio::spawn(supervise(Arc::downgrade(&session), states, session.ended.clone(), is_keeper));
-        session
-    }
-
-    pub(super) fn is_alive(&self) -> bool {
-        let is_connected = !self.ended.is_cancelled() && self.states.peek_state() == zk::SessionState::SyncConnected;
-        is_connected && self.states.clone().changed().now_or_never().is_none()
-    }
-
-    fn retire(&self) -> Option<zk::StateWatcher> {
-        self.ended.cancel();
-        self.connection.lock().take().map(|connection| connection.states)
-    }
-
-    /// Dropping the last handle makes the client close its session. Wait for that, or the process may exit first.
-    pub(super) async fn close(&self) {
-        if let Some(mut states) = self.retire().filter(|states| states.peek_state() == zk::SessionState::SyncConnected)
-        {
-            let _ = timeout(CLOSE_TIMEOUT, states.changed()).await;
-        }
-    }
-
-    pub(super) fn on_server(&self, path: &str) -> String {
-        match (self.config.chroot.as_str(), path) {
-            ("/", _) => path.to_owned(),
-            (chroot, "/") => chroot.to_owned(),
-            (chroot, _) => [chroot, path].concat(),
-        }
-    }
-
-    /// Sends one request. The outer error is the connection's and the inner one the server's answer.
-    ///
-    /// `request` is called late, since the client queues a request as soon as its future is made.
-    pub(super) async fn send<T, F: Future<Output = Result<T, zk::Error>>>(
-        &self,
-        weight: usize,
-        request: impl FnOnce(zk::Client) -> F,
-    ) -> Result<Result<T, zk::Error>, Lost> {
-        let _permit = self.permits.acquire_many(weight.clamp(1, self.config.max_in_flight) as u32).await;
-        let client = self.connection.lock().as_ref().map(|connection| connection.client.clone());
-        let Some(client) = client.filter(|_| self.is_alive()) else {
-            self.retire();
-            return Err(Lost { was_sent: false, cause: "the session has ended".into() });
-        };
-        let reply = self.ended.run_until_cancelled(timeout(self.config.request_timeout, request(client))).await;
-        let cause = match reply {
-            Some(Ok(Err(error))) if is_connection_fault(&error) => describe(&error),
-            Some(Ok(answer)) if self.is_alive() => return Ok(answer),
-            Some(Err(_)) => format!("no reply within {:?}", self.config.request_timeout),
-            _ => "the server closed it".into(),
-        };
-        self.retire();
-        Err(Lost { was_sent: true, cause })
-    }
-
+impl Link {
     async fn write<T, F: Future<Output = Result<T, zk::Error>>>(
         &self,
         path: &str,
@@ -164,81 +68,12 @@ impl ZooKeeperSession {
     }
 }
 
-impl Drop for ZooKeeperSession {
-    fn drop(&mut self) {
-        self.retire();
-    }
-}
-
-async fn supervise(
-    session: Weak<ZooKeeperSession>,
-    mut states: zk::StateWatcher,
-    ended: CancellationToken,
-    is_keeper: bool,
-) {
-    let keep_alive = async {
-        loop {
-            sleep(KEEPER_KEEP_ALIVE).await;
-            if let Some(session) = session.upgrade() {
-                let _ = session.sync().await;
-            }
-        }
-    };
-    tokio::select! {
-        _ = states.changed() => {}
-        () = ended.cancelled() => {}
-        () = keep_alive, if is_keeper => {}
-    }
-    session.upgrade().map(|session| session.retire());
-}
-
-/// The session ended before a reply came.
-pub(super) struct Lost {
-    was_sent: bool,
-    cause: String,
-}
-
-impl From<Lost> for StoreError {
-    fn from(lost: Lost) -> Self {
-        Self::SessionLost(lost.cause)
-    }
-}
-
-/// Whether the error says nothing of the request. That goes for every code that the client does not know: Keeper
-/// answers -4 and -7 on a live socket while it has no leader, and such a write may still commit.
-pub(super) fn is_connection_fault(error: &zk::Error) -> bool {
-    use zk::Error::*;
-    matches!(
-        error,
-        Custom(_)
-            | ConnectionLoss
-            | SessionExpired
-            | SessionMoved
-            | ClientClosed
-            | Timeout
-            | NoHosts
-            | Throttled
-            | UnexpectedErrorCode(_)
-    )
-}
-
-pub(super) fn refusal(error: zk::Error, path: &str) -> StoreError {
-    match error {
-        zk::Error::NoNode => StoreError::NoNode(path.into()),
-        zk::Error::NodeExists => StoreError::NodeExists(path.into()),
-        zk::Error::NotEmpty => StoreError::NotEmpty(path.into()),
-        zk::Error::BadVersion => StoreError::BadVersion(path.into()),
-        zk::Error::NoAuth | zk::Error::AuthFailed | zk::Error::InvalidAcl => StoreError::Denied(path.into()),
-        other => StoreError::invalid(path, other),
-    }
-}
-
 fn name_of(path: &str) -> &str {
     path::split(path).map_or("", |(_, name)| name)
 }
 
 #[async_trait]
-impl Session for ZooKeeperSession {
+impl Session for Link {
     fn id(&self) -> i64 {
         self.id
     }
@@ -263,10 +98,12 @@ impl Session for ZooKeeperSession {
         if let Some(token) = self.watches.lock().get(path).filter(|token| !token.is_cancelled()) {
             return Ok(Watch::new(token.clone()));
         }
-        let (token, watches) = (self.ended.child_token(), Arc::clone(&self.watches));
-        let (path, on_server) = (path.to_owned(), self.on_server(path));
-        let (key, fired) = (path.clone(), token.clone());
-        let watchers = self.connection.lock().as_ref().map(|connection| connection.task.watchers.clone());
+        let token = self.ended.child_token();
+        let fired = token.clone();
+        let watches = Arc::clone(&self.watches);
+        let key = path.to_owned();
+        let on_server = self.on_server(path);
+        let watchers = self.watchers();
         // The client's task owns the watcher from the request until it fires, whatever becomes of the caller.
         let request = |client: zk::Client| async move {
             let (reply, replied) = tokio::sync::oneshot::channel();
@@ -274,7 +111,9 @@ impl Session for ZooKeeperSession {
                 let answer = client.list_and_watch_children(&on_server).await;
                 drop(client);
                 match answer {
-                    Err(error) => drop(reply.send(Err(error))),
+                    Err(error) => {
+                        let _ = reply.send(Err(error));
+                    }
                     Ok((_, watcher)) => {
                         watches.lock().insert(key.clone(), fired.clone());
                         let _ = reply.send(Ok(()));
@@ -286,7 +125,7 @@ impl Session for ZooKeeperSession {
             });
             replied.await.unwrap_or(Err(zk::Error::ClientClosed))
         };
-        self.send(1, request).await?.map_err(|error| refusal(error, &path))?;
+        self.send(1, request).await?.map_err(|error| refusal(error, path))?;
         Ok(Watch::new(token))
     }
 
