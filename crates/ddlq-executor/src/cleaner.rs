@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use ddlq_queue::{EntryState, Queue, Removal, Retention};
+use ddlq_queue::{EntryId, EntryState, Queue, Removal, Retention};
 use ddlq_store::{Expect, Session, StoreError};
 use futures::{StreamExt, stream};
 
 use crate::Result;
 
-/// ClickHouse's own limit for a host that has no live marker.
-const REGISTRATION_LIFETIME_MS: i64 = 86_400_000;
 const ENTRIES_AT_ONCE: usize = 8;
 
 /// Removes the entries that are past the limits. It is safe beside other cleaners, ClickHouse's included.
@@ -44,7 +42,8 @@ impl Cleaner {
     /// Reads what a run would do.
     pub async fn plan(&self) -> Result<CleaningPlan> {
         self.queue.refuse_database_log().await?;
-        let (names, now) = (self.queue.entry_names().await?, self.queue.now());
+        let names = self.queue.entry_names().await?;
+        let now = self.queue.ensemble().now();
         let newest = names.last().cloned().unwrap_or_default();
         let mut plan = CleaningPlan::default();
         for batch in ddlq_queue::batches(names) {
@@ -53,12 +52,16 @@ impl Cleaner {
             entries.retain(|entry| {
                 let is_crowded_out =
                     self.retention.entries_left(&entry.submission.name, &newest).is_some_and(|left| left < 0);
-                is_crowded_out || self.retention.expire_time(entry.submission.create_time) < now
+                is_crowded_out || self.retention.expires_at(entry.submission.created_at()) < now
             });
             // Entries are in order of age, so the rest are younger still.
             let is_last = entries.is_empty() && read > 0;
             for entry in self.queue.progress(entries).await? {
-                if self.may_remove(&entry) { plan.remove.push(entry) } else { plan.keep.push(entry) }
+                if self.may_remove(&entry) {
+                    plan.remove.push(entry);
+                } else {
+                    plan.keep.push(entry);
+                }
             }
             if is_last {
                 break;
@@ -79,18 +82,19 @@ impl Cleaner {
         let mut removals = stream::iter(removals).buffered(ENTRIES_AT_ONCE);
         let mut removed = 0;
         while let Some(is_gone) = removals.next().await {
-            removed += usize::from(is_gone?);
+            if is_gone? {
+                removed += 1;
+            }
         }
         Ok(removed)
     }
 
     /// Whether the entry is gone. It fails only for what would befall the other entries too.
     async fn remove_one(&self, session: &dyn Session, entry: &EntryState) -> Result<bool> {
-        let planned = &entry.submission;
         let attempt = async {
             match session.get(&self.queue.paths().entry(entry.name())).await? {
                 None => Ok(Removal::Removed),
-                Some(node) if node.stat.czxid == planned.czxid && node.stat.ctime == planned.create_time => {
+                Some(node) if EntryId::new(entry.name(), &node.stat) == entry.submission.id() => {
                     self.queue.remove_entry(session, entry.name()).await
                 }
                 Some(_namesake) => Ok(Removal::InUse),
@@ -117,17 +121,18 @@ impl Cleaner {
             );
         }
         let removed = self.remove(&plan).await?;
-        let (reader, paths) = (self.queue.reader(), self.queue.paths());
-        let hosts: Vec<_> =
-            reader.list(paths.replicas()).await?.iter().flatten().map(|id| paths.registration(id)).collect();
-        for (path, node) in hosts.iter().zip(reader.get_many(&hosts, Expect::Present).await?) {
-            if node.is_ok_and(|node| {
-                node.stat.num_children == 0 && node.stat.mtime + REGISTRATION_LIFETIME_MS < self.queue.now()
-            }) {
+        self.remove_expired_registrations().await?;
+        Ok(removed)
+    }
+
+    async fn remove_expired_registrations(&self) -> Result<()> {
+        let ids = self.queue.registered_ids().await?;
+        for (id, registration) in ids.iter().zip(self.queue.registrations(&ids, Expect::Present).await?) {
+            if registration.is_expired(self.queue.ensemble().now()) {
                 // It fails if the host has come back meanwhile, which is as it should be.
-                let _ = self.queue.store().session().await?.delete(path).await;
+                let _ = self.queue.store().session().await?.delete(&self.queue.paths().registration(id)).await;
             }
         }
-        Ok(removed)
+        Ok(())
     }
 }

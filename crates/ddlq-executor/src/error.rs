@@ -7,6 +7,14 @@ use ddlq_store::StoreError;
 /// The result of an executor operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// How messages name what the caller can set. A program may replace these with the names that its own users know.
+pub mod option_names {
+    /// [`SubmitOptions::force`](crate::SubmitOptions::force), or that of [`Action::Skip`](crate::repair::Action::Skip).
+    pub const FORCE: &str = "option `force`";
+    /// [`SubmitOptions::format_version`](crate::SubmitOptions::format_version).
+    pub const FORMAT_VERSION: &str = "option `format_version`";
+}
+
 /// A failed operation. Its message names the cause and the next step.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -33,13 +33,20 @@ pub enum QueueError {
     },
 }
 
+/// How messages name what the caller can set. A program may replace these with the names that its own users know.
+pub mod option_names {
+    /// The first argument of [`QueuePaths::new`](ddlq_protocol::QueuePaths::new).
+    pub const QUEUE_PATH: &str = "option `queue_path`";
+}
+
 fn next_step(candidates: &[String]) -> String {
-    match candidates {
-        [] => {
-            "a search found none elsewhere, so check --queue-path and the chroot against <distributed_ddl><path> and \
-               <zookeeper><root> in ClickHouse's config"
-                .into()
-        }
-        found => format!("try --queue-path {}", found.join(" or --queue-path ")),
+    use option_names::QUEUE_PATH;
+    if candidates.is_empty() {
+        return format!(
+            "a search found none elsewhere, so check {QUEUE_PATH} and the chroot against <distributed_ddl><path> and \
+             <zookeeper><root> in ClickHouse's config"
+        );
     }
+    let choices: Vec<_> = candidates.iter().map(|path| format!("{QUEUE_PATH} {path}")).collect();
+    format!("try {}", choices.join(" or "))
 }

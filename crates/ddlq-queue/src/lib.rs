@@ -1,28 +1,50 @@
 //! ClickHouse's `ON CLUSTER` queue as types, read in batches from any [`ddlq_store::Store`].
 //!
-//! Reading goes in stages, each dearer than the last, so that a caller can narrow its interest between them:
+//! An [`Ensemble`] is a store, a clock, and whether secrets are shown. A [`Queue`] is one queue in it. Reading a queue
+//! goes in stages, each dearer than the last, so that a caller can narrow its interest between them:
 //! [`Queue::entry_names`], [`Queue::submissions`], [`Queue::progress`] and [`Queue::load_marks`].
+//! [`Queue::diagnose`] says why a queue is stuck, and [`Changes`] says when to read again.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! use ddlq_queue::{Queue, diagnosis};
+//! use ddlq_store::Store;
+//!
+//! async fn report(store: Arc<dyn Store>) -> ddlq_queue::Result<()> {
+//!     let (reading, findings) = Queue::new(store).diagnose(&diagnosis::Options::default()).await?;
+//!     println!("{} entries", reading.entries.len());
+//!     for finding in findings {
+//!         println!("{}: {}", finding.kind.name(), finding.evidence);
+//!     }
+//!     Ok(())
+//! }
+//! ```
 
-mod cache;
+mod changes;
 pub mod diagnosis;
-mod dump;
+mod ensemble;
 mod error;
-mod model;
-mod queue;
-mod read;
-mod reading;
-mod retention;
-mod search;
-mod shards;
-mod write;
+mod on_cluster;
+mod secrets;
+#[cfg(test)]
+mod testing;
+mod text;
 
-pub use cache::CacheOptions;
-pub use dump::Dump;
-pub use error::{QueueError, Result};
-pub use model::{EntryState, Host, HostProgress, Mark, Status, Submission};
-pub use queue::{Queue, Secrets};
-pub use read::{Located, batches};
-pub use reading::{HostView, Reading};
-pub use retention::Retention;
-pub use shards::ShardState;
-pub use write::{Directories, Removal};
+pub use changes::{Changes, Pacing};
+pub use ensemble::Ensemble;
+pub use error::{QueueError, Result, option_names};
+pub use on_cluster::cache::CacheOptions;
+pub use on_cluster::dump::Dump;
+pub use on_cluster::host::Host;
+pub use on_cluster::progress::{EntryState, HostProgress, Mark, Status};
+pub use on_cluster::queue::Queue;
+pub use on_cluster::read::{Located, batches};
+pub use on_cluster::reading::{HostView, LastFinish, Reading, RunningEntry};
+pub use on_cluster::registry::Registration;
+pub use on_cluster::retention::Retention;
+pub use on_cluster::shards::ShardState;
+pub use on_cluster::submission::{EntryId, Submission};
+pub use on_cluster::wait::{WaitError, WaitProgress, WaitScope};
+pub use on_cluster::write::{Directories, Removal};
+pub use secrets::Secrets;

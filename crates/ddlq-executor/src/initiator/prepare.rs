@@ -1,18 +1,19 @@
 //! From what a user typed to the text that is queued.
 
+use std::collections::BTreeSet;
+
 use ddlq_protocol::escape::{quote_identifier, quote_string};
 use ddlq_protocol::lexer::{self, Token};
+use ddlq_protocol::script::{self, MAX_STATEMENT_BYTES};
 use ddlq_protocol::{Cluster, Kind, Statement, Topology, codes};
 
-use super::{SubmitOptions, uuids};
+use super::options::SubmitOptions;
+use super::uuids::{self, Edits};
+use crate::error::option_names::FORCE;
 use crate::{Error, Result};
 
-/// ClickHouse's default `max_query_size`. A worker refuses more.
-const MAX_STATEMENT_BYTES: usize = 256 * 1024;
-
+/// What the names of output formats begin with.
 const FORMATS: &[&str] = &["CSV", "JSON", "Markdown", "Null", "Pretty", "TSV", "TabSeparated", "Vertical"];
-
-pub(super) type Edits = Vec<(std::ops::Range<usize>, String)>;
 
 pub(super) struct Checked<'a> {
     sql: &'a str,
@@ -32,26 +33,35 @@ fn trim(sql: &str) -> Result<&str> {
             "The statement is longer than the limit of {MAX_STATEMENT_BYTES} bytes; shorten it."
         )));
     }
-    let mut tokens = lexer::significant(sql);
-    while tokens.pop_if(|token| token.is(";")).is_some() {}
-    let is_format =
-        |word: &Token, name: &Token| word.is("FORMAT") && FORMATS.iter().any(|known| name.text.starts_with(known));
-    let is_column = |before: &Token| before.is_any(&["COLUMN", "EXISTS"]);
-    if matches!(&tokens[..], [.., before, format, name] if is_format(format, name) && !is_column(before)) {
-        tokens.truncate(tokens.len() - 2);
+    if lexer::tokens(sql).any(|token| !token.closed) {
+        return Err(syntax("A quote or comment is never closed; close it."));
     }
-    let balance = tokens.iter().try_fold(0, |depth, token| Some(depth + token.nesting()).filter(|depth| *depth >= 0));
+    let mut tokens = script::statement_tokens(sql);
+    script::take_format(&mut tokens, |before, name| {
+        let is_column = before.is_any(&["COLUMN", "EXISTS"]);
+        !is_column && FORMATS.iter().any(|known| name.text.starts_with(known))
+    });
+    if tokens.iter().any(|token| token.is(";")) {
+        return Err(syntax("There is more than one statement; submit them one at a time."));
+    }
+    if !brackets_match(&tokens) {
+        return Err(syntax("The brackets do not match; correct them."));
+    }
     match (tokens.first(), tokens.last()) {
-        _ if lexer::tokens(sql).any(|token| !token.closed) => {
-            Err(syntax("A quote or comment is never closed; close it."))
-        }
-        _ if tokens.iter().any(|token| token.is(";")) => {
-            Err(syntax("There is more than one statement; submit them one at a time."))
-        }
-        _ if balance != Some(0) => Err(syntax("The brackets do not match; correct them.")),
         (Some(first), Some(last)) => Ok(&sql[first.start..last.end()]),
         _ => Err(syntax("The statement is empty; give one with ON CLUSTER.")),
     }
+}
+
+fn brackets_match(tokens: &[Token]) -> bool {
+    let mut depth = 0;
+    for token in tokens {
+        depth += token.nesting();
+        if depth < 0 {
+            return false;
+        }
+    }
+    depth == 0
 }
 
 pub(super) fn check<'a>(sql: &'a str, topology: &'a Topology, options: &SubmitOptions) -> Result<Checked<'a>> {
@@ -90,29 +100,34 @@ fn check_family(statement: &Statement, options: &SubmitOptions) -> Result<()> {
     let outer = statement.outer_tokens();
     let is_local = |command: &&[Token]| command[0].is_any(&["ATTACH", "FETCH"]);
     let acts_on_table = matches!(statement.object_type().as_deref(), Some("TABLE" | "VIEW" | "DICTIONARY"));
-    match statement.kind() {
-        Some(Kind::Grant | Kind::Revoke) if outer.len() > 3 => Ok(()),
-        None => refuse("This kind of statement cannot run ON CLUSTER; send it to a server itself."),
-        Some(Kind::Set) if !statement.has_words(&["DEFAULT", "ROLE"]) => {
-            refuse("SET cannot run ON CLUSTER; give settings with the statement.")
-        }
-        _ if statement.has_modifier("TEMPORARY") => {
-            refuse("A temporary table belongs to one session, so it cannot be ON CLUSTER.")
-        }
-        _ if statement.has_words(&["INTO", "OUTFILE"]) => {
-            refuse("INTO OUTFILE is not supported; redirect the output instead.")
-        }
-        _ if outer.len() < 2 || acts_on_table && statement.tables().is_empty() => {
-            Err(syntax("The statement names no object; complete it."))
-        }
-        Some(Kind::Alter) if acts_on_table && statement.alter_commands().is_empty() => {
-            Err(syntax("The ALTER has no known command after ON CLUSTER; check its spelling."))
-        }
-        _ if !options.force && statement.alter_commands().iter().any(is_local) => refuse(
-            "ATTACH and FETCH PARTITION depend on one replica's local parts; run it on that replica, or add --force.",
-        ),
-        _ => Ok(()),
+    let Some(kind) = statement.kind() else {
+        return refuse("This kind of statement cannot run ON CLUSTER; send it to a server itself.");
+    };
+    // A grant names privileges, whose words would trip the checks below.
+    if matches!(kind, Kind::Grant | Kind::Revoke) && outer.len() > 3 {
+        return Ok(());
     }
+    if kind == Kind::Set && !statement.has_words(&["DEFAULT", "ROLE"]) {
+        return refuse("SET cannot run ON CLUSTER; give settings with the statement.");
+    }
+    if statement.has_modifier("TEMPORARY") {
+        return refuse("A temporary table belongs to one session, so it cannot be ON CLUSTER.");
+    }
+    if statement.has_words(&["INTO", "OUTFILE"]) {
+        return refuse("INTO OUTFILE is not supported; redirect the output instead.");
+    }
+    if outer.len() < 2 || acts_on_table && statement.tables().is_empty() {
+        return Err(syntax("The statement names no object; complete it."));
+    }
+    if kind == Kind::Alter && acts_on_table && statement.alter_commands().is_empty() {
+        return Err(syntax("The ALTER has no known command after ON CLUSTER; check its spelling."));
+    }
+    if !options.force && statement.alter_commands().iter().any(is_local) {
+        return refuse(&format!(
+            "ATTACH and FETCH PARTITION depend on one replica's local parts; run it on that replica, or add {FORCE}."
+        ));
+    }
+    Ok(())
 }
 
 /// Gives unqualified names their database: the shard's `default_database`, else the session's.
@@ -129,10 +144,11 @@ fn qualify(statement: &Statement, cluster: &Cluster, session_database: &str) -> 
         .windows(3)
         .filter(|call| call[0].is("currentDatabase") && call[1].is("(") && call[2].is(")"));
     let calls: Vec<_> = calls.map(|call| call[0].start..call[2].end()).collect();
-    let defaults: std::collections::BTreeSet<_> =
-        cluster.replicas().map(|replica| replica.default_database.as_deref()).collect();
+    if unqualified.is_empty() && calls.is_empty() {
+        return Ok(Edits::new());
+    }
+    let defaults: BTreeSet<_> = cluster.replicas().map(|replica| replica.default_database.as_deref()).collect();
     let database = match defaults.first() {
-        _ if unqualified.is_empty() && calls.is_empty() => return Ok(Edits::new()),
         Some(only) if defaults.len() == 1 => only.unwrap_or(session_database),
         // Each worker puts in its own.
         Some(Some(_)) if calls.is_empty() => return Ok(Edits::new()),
@@ -164,5 +180,40 @@ impl Checked<'_> {
         let mut edits = if is_wanted { uuids::clauses(&self.statement) } else { Edits::new() };
         edits.extend(self.edits);
         Ok(lexer::splice(self.sql, edits))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ddlq_protocol::HostId;
+
+    use super::*;
+
+    fn queued_text(sql: &str) -> Result<String> {
+        let mut topology = Topology::default();
+        topology.clusters.insert("main".into(), Cluster::of([vec![HostId::new("a", 9000)]]));
+        let options = SubmitOptions::default();
+        check(sql, &topology, &options)?.text(5, &topology, &options)
+    }
+
+    #[test]
+    fn names_get_their_database_and_the_format_clause_goes() {
+        let text = queued_text("-- note\nDROP TABLE t ON CLUSTER 'main' FORMAT JSONEachRow;").unwrap();
+        assert_eq!(text, "DROP TABLE default.t ON CLUSTER main");
+        let column = "ALTER TABLE d.t ON CLUSTER main ADD COLUMN format JSON";
+        assert_eq!(queued_text(column).unwrap(), column);
+    }
+
+    #[test]
+    fn what_no_worker_could_run_is_refused() {
+        for (sql, why) in [
+            ("DROP TABLE t ON CLUSTER main; SELECT 1", "more than one"),
+            ("DROP TABLE t) ON CLUSTER main(", "brackets"),
+            ("DROP TABLE t ON CLUSTER other", "whose clusters are: main"),
+            ("ALTER TABLE t ON CLUSTER main ATTACH PARTITION 1", FORCE),
+        ] {
+            let error = queued_text(sql).unwrap_err().to_string();
+            assert!(error.contains(why), "{sql}: {error}");
+        }
     }
 }

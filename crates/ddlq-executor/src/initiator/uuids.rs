@@ -3,11 +3,16 @@
 //! The default replication path holds `{uuid}`. Hosts that each make up their own would all succeed, and never
 //! replicate to each other.
 
+use std::ops::Range;
+
 use ddlq_protocol::lexer::{Token, TokenKind};
 use ddlq_protocol::{ObjectName, Statement, Topology, codes};
 
-use super::prepare::Edits;
+use crate::error::option_names::{FORCE, FORMAT_VERSION};
 use crate::{Error, Result};
+
+/// Spans of a statement, and the text to put in their place.
+pub(super) type Edits = Vec<(Range<usize>, String)>;
 
 /// The clauses to put in. There are none for a statement that takes no UUID or has one.
 pub(super) fn clauses(statement: &Statement) -> Edits {
@@ -46,9 +51,12 @@ pub(super) fn are_needed_in_format_1(statement: &Statement, topology: &Topology,
         }
         _ if is_table && statement.tables().len() > 1 && !force => Err(Error::statement(
             codes::BAD_ARGUMENTS,
-            "In entry format 1 each host would give the new table its own UUID, and if the table that it copies is \
-             replicated, the copies would never replicate. Not every host has shown that it reads a later format. If \
-             the servers are from mid-2023 or later, add --entry-format 5; else write out the ENGINE, or add --force.",
+            format!(
+                "In entry format 1 each host would give the new table its own UUID, and if the table that it copies is \
+                 replicated, the copies would never replicate. Not every host has shown that it reads a later format. \
+                 If the servers are from mid-2023 or later, add {FORMAT_VERSION} 5; else write out the ENGINE, or add \
+                 {FORCE}."
+            ),
         )),
         _ if is_table && statement.tables().len() > 1 => Ok(false),
         // The server's default engine may be a replicated one. A server that has such a default knows the clause.

@@ -1,57 +1,19 @@
 //! Following a queued statement until its hosts have finished.
 
+use std::collections::HashSet;
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use ddlq_protocol::{HostId, Outcome, codes};
-use ddlq_queue::{EntryState, Queue, Status};
-use ddlq_store::{Expect, StoreError};
-use tokio::time::{Instant, sleep};
+use ddlq_queue::{Changes, EntryState, HostProgress, Pacing, Queue, Status};
+use ddlq_store::Expect;
+use tokio::time::Instant;
 
-use super::{SubmitOptions, holds_token};
+use super::enqueue::holds_token;
+use super::options::SubmitOptions;
 use crate::{Error, Result};
 
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_HOSTS_NAMED: usize = 10;
-
-/// ClickHouse's `distributed_ddl_output_mode`. The `OnlyActive` modes do not wait for hosts that are offline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OutputMode {
-    /// Rows; a failure or a timeout is an error.
-    Throw,
-    /// The same without rows.
-    None,
-    /// Rows, with NULL for late hosts; a failure is an error.
-    NullStatusOnTimeout,
-    /// Rows only, never an error.
-    NeverThrow,
-    /// As `Throw`.
-    ThrowOnlyActive,
-    /// As `NullStatusOnTimeout`.
-    NullStatusOnTimeoutOnlyActive,
-    /// As `None`.
-    NoneOnlyActive,
-}
-
-impl FromStr for OutputMode {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let modes = [
-            ("throw", Self::Throw),
-            ("none", Self::None),
-            ("null_status_on_timeout", Self::NullStatusOnTimeout),
-            ("never_throw", Self::NeverThrow),
-            ("throw_only_active", Self::ThrowOnlyActive),
-            ("null_status_on_timeout_only_active", Self::NullStatusOnTimeoutOnlyActive),
-            ("none_only_active", Self::NoneOnlyActive),
-        ];
-        let found = modes.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        found.map(|(_, mode)| *mode).ok_or_else(|| format!("use one of {}", modes.map(|(name, _)| name).join(", ")))
-    }
-}
 
 /// One host's row.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +39,8 @@ pub struct Submitted {
     host_count: usize,
     risk: Option<&'static str>,
     options: SubmitOptions,
-    started: Instant,
+    /// Of the entry's marks.
+    changes: Changes,
     is_done: bool,
     /// Reported after the last row.
     error: Option<Error>,
@@ -98,19 +61,19 @@ impl Submitted {
         risk: Option<&'static str>,
         options: &SubmitOptions,
     ) -> Self {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let waiting: Vec<_> = hosts.into_iter().filter(|host| seen.insert(host.clone())).collect();
-        let (host_count, is_done) = (waiting.len(), options.timeout == 0);
+        let changes = Changes::new(queue.store(), queue.paths().of(&entry).finished(), Pacing::INTERACTIVE);
         Self {
             queue,
             entry,
             token,
+            host_count: waiting.len(),
             waiting,
-            host_count,
             risk,
             options: options.clone(),
-            started: Instant::now(),
-            is_done,
+            changes: changes.with_timeout(options.longest_wait()),
+            is_done: options.timeout == 0,
             error: None,
         }
     }
@@ -136,89 +99,62 @@ impl Submitted {
 
     /// Waits for more hosts to finish. After the last rows comes `None`, or the error that the output mode calls for.
     pub async fn next(&mut self) -> Result<Option<Vec<HostResult>>> {
-        let (mut last_contact, mut short_pause) = (Instant::now(), Duration::from_millis(1));
+        let mut last_contact = Instant::now();
         while !self.is_done {
-            let finished = self.queue.paths().under(&self.entry, &["finished"]);
-            let watch = async { self.queue.store().session().await?.watch_children(&finished).await }.await;
-            match self.poll().await {
-                Ok(rows)
-                    if !rows.is_empty()
-                        && !matches!(self.options.output_mode, OutputMode::None | OutputMode::NoneOnlyActive) =>
-                {
-                    return Ok(Some(rows));
-                }
+            match self.rows_after_next_change().await {
+                Ok(rows) if !rows.is_empty() && self.options.output_mode.gives_rows() => return Ok(Some(rows)),
                 Ok(_) => last_contact = Instant::now(),
-                Err(error) if error.is_connection_fault() && last_contact.elapsed() < self.options.patience => {}
-                Err(error) if error.is_connection_fault() => {
+                Err(error) if !error.is_connection_fault() => return Err(error),
+                Err(_) if last_contact.elapsed() < self.options.patience => self.changes.back_off(),
+                Err(error) => {
                     let message = format!(
                         "{} is queued and goes on in the background, so do not submit it again, but {error}.",
                         self.entry
                     );
                     return Err(Error::statement(codes::KEEPER_EXCEPTION, message));
                 }
-                Err(error) => return Err(error),
-            }
-            short_pause = POLL_INTERVAL.min(short_pause * 2);
-            match watch {
-                _ if self.is_done => {}
-                Ok(watch) => drop(tokio::time::timeout(POLL_INTERVAL.min(self.time_left()), watch.fired()).await),
-                Err(_) => sleep(short_pause).await,
             }
         }
-        self.error.take().map_or(Ok(None), Err)
+        match self.error.take() {
+            Some(error) => Err(error),
+            None => Ok(None),
+        }
     }
 
-    fn time_left(&self) -> Duration {
-        u64::try_from(self.options.timeout)
-            .map_or(Duration::MAX, |seconds| Duration::from_secs(seconds).saturating_sub(self.started.elapsed()))
-    }
-
-    async fn poll(&mut self) -> Result<Vec<HostResult>> {
-        use OutputMode::{
-            NeverThrow, NoneOnlyActive, NullStatusOnTimeout, NullStatusOnTimeoutOnlyActive, ThrowOnlyActive,
-        };
-        let (mode, is_late) = (self.options.output_mode, self.time_left().is_zero());
+    async fn rows_after_next_change(&mut self) -> Result<Vec<HostResult>> {
+        self.changes.next().await?;
+        let mode = self.options.output_mode;
+        let is_late = self.changes.is_past_deadline();
         let state = self.read_own_entry().await?;
-        let progress = |host: &HostId| state.host(&host.encode());
-        let offline = if matches!(mode, ThrowOnlyActive | NullStatusOnTimeoutOnlyActive | NoneOnlyActive) {
-            self.offline(&state).await?
-        } else {
-            Vec::new()
-        };
+        let offline = if mode.waits_for_offline_hosts() { HashSet::new() } else { self.offline_ids(&state).await? };
         let hosts_active = state.hosts.iter().filter(|host| host.is_listed && host.status() == Status::Active).count();
+
         let mut rows = Vec::new();
         for host in self.waiting.clone() {
-            let Some(mark) = progress(&host).and_then(|progress| progress.mark()) else { continue };
-            if mark.outcome.code != 0 && mode != NeverThrow {
-                self.error.get_or_insert(Error::statement(
-                    mark.outcome.code,
-                    format!("There was an error on [{host}]: {}", mark.outcome.message),
-                ));
+            let Some(mark) = state.host(&host.encode()).and_then(HostProgress::mark) else { continue };
+            if mark.outcome.code != 0 && mode.fails_on_error() {
+                let message = format!("There was an error on [{host}]: {}", mark.outcome.message);
+                self.error.get_or_insert(Error::statement(mark.outcome.code, message));
             }
             self.waiting.retain(|other| *other != host);
-            rows.push(HostResult {
-                host,
-                outcome: Some(mark.outcome.clone()),
-                hosts_remaining: self.waiting.len(),
-                hosts_active,
-            });
+            let outcome = Some(mark.outcome.clone());
+            rows.push(HostResult { host, outcome, hosts_remaining: self.waiting.len(), hosts_active });
         }
+
         let has_live_hosts = self.waiting.iter().any(|host| !offline.contains(&host.encode()));
         self.is_done = is_late || !has_live_hosts;
-        if is_late
-            && has_live_hosts
-            && !matches!(mode, NullStatusOnTimeout | NullStatusOnTimeoutOnlyActive | NeverThrow)
-        {
+        if is_late && has_live_hosts && mode.fails_on_timeout() {
             let error = self.timeout_error(&state).await;
             self.error.get_or_insert(error);
         } else if self.is_done {
-            let unfinished = |host: &HostId| HostResult {
-                host: host.clone(),
-                outcome: None,
-                hosts_remaining: self.waiting.len(),
-                hosts_active,
-            };
-            rows.extend(self.waiting.iter().map(unfinished));
+            for host in &self.waiting {
+                rows.push(HostResult {
+                    host: host.clone(),
+                    outcome: None,
+                    hosts_remaining: self.waiting.len(),
+                    hosts_active,
+                });
+            }
         }
         Ok(rows)
     }
@@ -244,13 +180,14 @@ impl Submitted {
     }
 
     /// If no host has a marker, the servers are too old to keep one, and none counts as offline.
-    async fn offline(&self, state: &EntryState) -> Result<Vec<String>> {
-        let hosts = state.submission.hosts();
-        let markers: Vec<_> = hosts.iter().map(|host| self.queue.paths().liveness_marker(&host.id)).collect();
-        let nodes = self.queue.reader().get_many(&markers, Expect::MaybeMissing).await?;
-        let offline = hosts.iter().zip(nodes).filter(|(_, node)| matches!(node, Err(StoreError::NoNode(_))));
-        let offline: Vec<_> = offline.map(|(host, _)| host.id.clone()).collect();
-        Ok(if offline.len() == hosts.len() { Vec::new() } else { offline })
+    async fn offline_ids(&self, state: &EntryState) -> Result<HashSet<String>> {
+        let ids: Vec<_> = state.submission.hosts().iter().map(|host| host.id.clone()).collect();
+        let registrations = self.queue.registrations(&ids, Expect::MaybeMissing).await?;
+        if registrations.iter().all(|registration| registration.is_offline()) {
+            return Ok(HashSet::new());
+        }
+        let offline = ids.into_iter().zip(registrations).filter(|(_, registration)| registration.is_offline());
+        Ok(offline.map(|(id, _)| id).collect())
     }
 
     async fn timeout_error(&self, own: &EntryState) -> Error {
@@ -260,24 +197,11 @@ impl Submitted {
         };
         // The timeout is the news, so it is reported even if the queue cannot be read.
         let older = older.await.unwrap_or_default();
-        let explain = |host: &HostId| {
-            let has = |entry: &EntryState, status| {
-                entry.host(&host.encode()).is_some_and(|progress| progress.status() == status)
-            };
-            let first = |status| older.iter().find(|entry| has(entry, status));
-            let summary = |entry: &EntryState| format!("{} ({})", entry.name(), entry.submission.summary(80));
-            match (first(Status::Active), first(Status::Inactive)) {
-                _ if has(own, Status::Active) => format!("{host} is running it"),
-                (Some(entry), _) => format!("{host} is busy with {}", summary(entry)),
-                (_, Some(entry)) => format!("{host} has not started the older {}", summary(entry)),
-                _ => format!("{host} has not started it"),
-            }
-        };
-        let mut reasons: Vec<_> = self.waiting.iter().take(MAX_HOSTS_NAMED).map(explain).collect();
-        reasons.extend(
-            (self.waiting.len() > MAX_HOSTS_NAMED)
-                .then(|| format!("and {} more", self.waiting.len() - MAX_HOSTS_NAMED)),
-        );
+        let named = self.waiting.iter().take(MAX_HOSTS_NAMED);
+        let mut reasons: Vec<_> = named.map(|host| why_late(host, own, &older)).collect();
+        if self.waiting.len() > MAX_HOSTS_NAMED {
+            reasons.push(format!("and {} more", self.waiting.len() - MAX_HOSTS_NAMED));
+        }
         let message = format!(
             "Distributed DDL task {} is not finished on {} of {} hosts after {} s. It goes on in the background, so \
              do not submit it again. {}.",
@@ -288,5 +212,22 @@ impl Submitted {
             reasons.join("; ")
         );
         Error::statement(codes::TIMEOUT_EXCEEDED, message)
+    }
+}
+
+fn why_late(host: &HostId, own: &EntryState, older: &[Arc<EntryState>]) -> String {
+    let id = host.encode();
+    let oldest_with = |status| {
+        let entry = older.iter().find(|entry| entry.status_of(&id) == Some(status))?;
+        Some(format!("{} ({})", entry.name(), entry.submission.summary(80)))
+    };
+    if own.status_of(&id) == Some(Status::Active) {
+        format!("{host} is running it")
+    } else if let Some(entry) = oldest_with(Status::Active) {
+        format!("{host} is busy with {entry}")
+    } else if let Some(entry) = oldest_with(Status::Inactive) {
+        format!("{host} has not started the older {entry}")
+    } else {
+        format!("{host} has not started it")
     }
 }

@@ -1,24 +1,23 @@
 //! Running a statement on the engine, and running it again only if the last try provably did nothing.
 
+use std::convert::Infallible;
+
 use ddlq_protocol::{Statement, codes};
-use ddlq_store::{Session, StoreError};
-use tokio::time::{sleep, timeout};
+use ddlq_queue::Changes;
+use ddlq_store::Session;
 use tokio_util::sync::CancellationToken;
 
-use super::markers::{Presence, is_there, try_claim};
+use super::Worker;
+use super::interrupted::Interrupted;
+use super::job::loggable;
+use super::markers::Presence;
+use super::memory::Retrying;
 use super::shard::{Shard, Turn};
-use super::{Interrupted, Worker, loggable};
 use crate::journal::{Finished, Key, Record};
 use crate::{Error, Task};
 
 /// With the default pauses, these take two minutes, which is within a submitter's default wait.
 const MAX_TRIES: u32 = 40;
-
-/// An entry that the engine keeps turning away.
-pub(super) struct Retrying {
-    key: Key,
-    tries: u32,
-}
 
 impl Worker {
     pub(super) async fn execute(
@@ -29,7 +28,7 @@ impl Worker {
         shard_name: Option<&str>,
         stop: &CancellationToken,
     ) -> Result<Finished, Interrupted> {
-        let shard = shard_name.map(|name| Shard { presence: &self.presence, entry: &key.entry, name });
+        let shard = shard_name.map(|name| Shard::new(&self.presence, &key.entry, name));
         if let Some(shard) = &shard
             && let Turn::Settled(outcome) = shard.await_turn(session, stop).await?
         {
@@ -45,7 +44,7 @@ impl Worker {
         let executed = tokio::select! {
             biased;
             executed = self.engine.execute(task) => executed,
-            never = keep_markers_and_watch_for_kill(&self.presence, session.id(), key, task, shard.as_ref()) => never,
+            never = keep_markers_and_watch_for_kill(&self.presence, session.id(), key, task, shard.as_ref()) => match never {},
         };
         let executed = match executed {
             Ok(executed) => executed,
@@ -75,43 +74,39 @@ impl Worker {
 }
 
 /// While a statement runs: puts the markers back after a lost session, and watches for a kill. It never returns.
-async fn keep_markers_and_watch_for_kill<T>(
+async fn keep_markers_and_watch_for_kill(
     presence: &Presence,
     mut marked_in_session: i64,
     key: &Key,
     task: &Task,
     shard: Option<&Shard<'_>>,
-) -> T {
-    let (paths, options) = (presence.queue.paths(), &presence.options);
+) -> Infallible {
+    let paths = presence.paths_of(&key.entry);
+    let mut changes = Changes::new(presence.queue.store(), paths.kill(), presence.options.pacing());
     loop {
         let round = async {
+            changes.next().await?;
             let session = presence.session().await?;
-            // After a reset, a stranger may have the name.
+            // After a reset of the queue, another entry may have the name.
             if !presence.entry_exists(&*session, key).await? {
-                sleep(options.poll_interval).await;
                 return Ok(());
             }
             if marked_in_session != session.id() {
-                presence.claim(&*session, &presence.active_path(&task.entry), &presence.signature()).await?;
+                presence.mark_active(&*session, &key.entry).await?;
                 if let Some(shard) = shard {
-                    try_claim(&*session, &shard.path("lock"), &presence.id).await?;
+                    shard.try_lock(&*session).await?;
                 }
                 marked_in_session = session.id();
             }
-            let changed = match session.watch_children(&paths.under(&task.entry, &["kill"])).await {
-                Err(StoreError::NoNode(_) | StoreError::Denied(_)) => {
-                    session.watch_children(&paths.entry(&task.entry)).await?
-                }
-                other => other?,
-            };
-            if is_there(&*session, &paths.under(&task.entry, &["kill", &presence.id])).await? {
+            if session.has(&paths.kill_marker(&presence.id)).await? {
                 task.cancelled.cancel();
             }
-            let _ = timeout(options.poll_interval, changed.fired()).await;
             Ok::<_, Error>(())
         };
         if round.await.is_err() {
-            sleep(options.retry_delay).await;
+            // The pause must not grow, since a peer waits only so long for the markers to come back.
+            tokio::time::sleep(presence.options.retry_delay).await;
+            changes.repeat_now();
         }
     }
 }

@@ -1,12 +1,13 @@
 //! What an entry asks of one host.
 
-use ddlq_protocol::{Entry, HostId, Outcome, Statement, codes};
+use ddlq_protocol::{Cluster, Entry, HostId, Outcome, Statement, codes, mask};
 use ddlq_store::Node;
 use tokio_util::sync::CancellationToken;
 
-use super::WorkerOptions;
+use super::options::WorkerOptions;
 use crate::Task;
 use crate::journal::Key;
+use crate::outcomes::before_execution;
 
 pub(super) struct Job {
     pub(super) key: Key,
@@ -31,8 +32,11 @@ impl Job {
             return None;
         }
         let key = Key::new(name, node);
-        let work = fault.map_or_else(|| work(&key, entry, options), |fault| Err((fault.code(), fault.to_string())));
-        Some(Self { key, work: work.map_err(|(code, why)| before_execution(code, &why)) })
+        let work = match fault {
+            Some(fault) => Err(before_execution(fault.code(), &fault.to_string())),
+            None => work(&key, entry, options),
+        };
+        Some(Self { key, work })
     }
 
     pub(super) fn shard(&self) -> Option<&str> {
@@ -40,9 +44,9 @@ impl Job {
     }
 }
 
-/// A failure in ClickHouse's words for one that came before the statement ran.
-pub(crate) fn before_execution(code: i32, why: &str) -> Outcome {
-    Outcome::failure(code, format!("An error occurred before execution: {why}"))
+/// A statement or a message as the log shows it: masked, short and on one line.
+pub(super) fn loggable(text: &str) -> String {
+    mask::message(text).chars().take(200).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
 /// A task with only what identifies it.
@@ -60,30 +64,22 @@ pub(super) fn bare_task(key: &Key, host: &HostId) -> Task {
     }
 }
 
-fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<Work, (i32, String)> {
-    let sql =
-        str::from_utf8(&entry.query).map_err(|_| (codes::NOT_IMPLEMENTED, "the statement is not UTF-8".to_owned()))?;
-    let statement = Statement::new(sql);
-    let name = statement.cluster().filter(|_| statement.kind().is_some());
-    let name = name.ok_or((codes::UNKNOWN_TYPE_OF_QUERY, "this is not an ON CLUSTER statement".to_owned()))?;
-    let inconsistent =
-        |why: &str| (codes::INCONSISTENT_CLUSTER_DEFINITION, format!("in this worker's config, cluster {name} {why}"));
-    let cluster = options.topology.clusters.get(name).ok_or_else(|| inconsistent("does not exist"))?;
-    let is_own = |host: &HostId| *host == options.host;
-    let places = cluster.shards.iter().flat_map(|shard| {
-        shard.replicas.iter().filter(|replica| is_own(&replica.host)).map(move |replica| (shard, replica))
-    });
-    let (shard, database) = match &places.collect::<Vec<_>>()[..] {
-        [] => return Err(inconsistent(&format!("does not have {}", options.host))),
-        [(shard, replica)] => (Some(shard.directory_name()), replica.default_database.clone()),
-        [(_, first), (_, second), ..] if first.default_database == second.default_database => {
-            return Err(inconsistent("lists this host twice"));
-        }
-        _ if statement.tables().iter().any(|table| table.database.is_none()) => {
-            return Err(inconsistent("is circular, so tables need a database"));
-        }
-        _ => (None, None),
+fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<Work, Outcome> {
+    let Ok(sql) = str::from_utf8(&entry.query) else {
+        return Err(before_execution(codes::NOT_IMPLEMENTED, "the statement is not UTF-8"));
     };
+    let statement = Statement::new(sql);
+    let Some(name) = statement.cluster().filter(|_| statement.kind().is_some()) else {
+        return Err(before_execution(codes::UNKNOWN_TYPE_OF_QUERY, "this is not an ON CLUSTER statement"));
+    };
+    let place = match options.topology.clusters.get(name) {
+        Some(cluster) => place_in(cluster, &options.host, &statement),
+        None => Err("does not exist".into()),
+    };
+    let Place { shard, database } = place.map_err(|why| {
+        let why = format!("in this worker's config, cluster {name} {why}");
+        before_execution(codes::INCONSISTENT_CLUSTER_DEFINITION, &why)
+    })?;
     let task = Task {
         statement: statement.without_on_cluster(),
         database,
@@ -93,4 +89,30 @@ fn work(key: &Key, entry: Entry, options: &WorkerOptions) -> Result<Work, (i32, 
         ..bare_task(key, &options.host)
     };
     Ok(Work { task, shard: shard.filter(|_| statement.runs_once_per_shard()) })
+}
+
+/// Where a host stands in a cluster. In a circular one it stands in several shards, and has neither of these.
+struct Place {
+    shard: Option<String>,
+    database: Option<String>,
+}
+
+/// The error continues a sentence about the cluster.
+fn place_in(cluster: &Cluster, host: &HostId, statement: &Statement) -> Result<Place, String> {
+    let mut places = Vec::new();
+    for shard in &cluster.shards {
+        for replica in shard.replicas.iter().filter(|replica| replica.host == *host) {
+            places.push(Place { shard: Some(shard.directory_name()), database: replica.default_database.clone() });
+        }
+    }
+    if places.len() < 2 {
+        return places.pop().ok_or_else(|| format!("does not have {host}"));
+    }
+    if places[0].database == places[1].database {
+        return Err("lists this host twice".into());
+    }
+    if statement.tables().iter().any(|table| table.database.is_none()) {
+        return Err("is circular, so tables need a database".into());
+    }
+    Ok(Place { shard: None, database: None })
 }

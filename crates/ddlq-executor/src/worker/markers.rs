@@ -2,25 +2,31 @@
 
 use std::sync::Arc;
 
+use ddlq_protocol::EntryPaths;
+use ddlq_queue::Queue;
 use ddlq_store::{CreateMode, Session, StoreError};
 use tokio::sync::Mutex;
 
-use super::WorkerOptions;
+use super::options::WorkerOptions;
 use crate::journal::Key;
 use crate::{Error, Result};
 
 /// A worker's identity, and its connection.
 pub(super) struct Presence {
-    pub(super) queue: ddlq_queue::Queue,
+    pub(super) queue: Queue,
     pub(super) options: WorkerOptions,
     /// The escaped host id.
     pub(super) id: String,
     pub(super) uuid: String,
     /// The session that holds the registry marker.
-    pub(super) registered: Mutex<Option<Arc<dyn Session>>>,
+    registered: Mutex<Option<Arc<dyn Session>>>,
 }
 
 impl Presence {
+    pub(super) fn new(queue: Queue, options: WorkerOptions, uuid: String) -> Self {
+        Self { queue, id: options.host.encode(), options, uuid, registered: Mutex::default() }
+    }
+
     /// The current session, with the registry marker in place.
     pub(super) async fn session(&self) -> Result<Arc<dyn Session>> {
         let session = self.queue.store().session().await?;
@@ -40,13 +46,23 @@ impl Presence {
         Ok(session)
     }
 
+    /// Makes the next call of [`session`](Self::session) put the registry marker back.
+    pub(super) async fn forget_registration(&self) {
+        *self.registered.lock().await = None;
+    }
+
     /// What ClickHouse writes in `active/<host>`.
-    pub(super) fn signature(&self) -> String {
+    fn signature(&self) -> String {
         format!("UUID_'{}'", self.uuid)
     }
 
-    pub(super) fn active_path(&self, entry: &str) -> String {
-        self.queue.paths().under(entry, &["active", &self.id])
+    pub(super) fn paths_of<'a>(&'a self, entry: &'a str) -> EntryPaths<'a> {
+        self.queue.paths().of(entry)
+    }
+
+    /// Says that this worker is running the entry.
+    pub(super) async fn mark_active(&self, session: &dyn Session, entry: &str) -> Result<()> {
+        self.claim(session, &self.paths_of(entry).active_marker(&self.id), &self.signature()).await
     }
 
     /// Whether the entry of this name is still the one that `key` stands for.
@@ -57,11 +73,11 @@ impl Presence {
 
     /// Removes this worker's markers from an entry.
     pub(super) async fn remove_markers(&self, session: &dyn Session, entry: &str) -> Result<(), StoreError> {
-        let paths = self.queue.paths();
-        for shard in session.list(&paths.under(entry, &["shards"])).await?.unwrap_or_default() {
-            release(session, &paths.under(entry, &["shards", &shard, "lock"]), &self.id).await?;
+        let paths = self.paths_of(entry);
+        for shard in session.list(&paths.shards()).await?.unwrap_or_default() {
+            release(session, &paths.shard(&shard).lock(), &self.id).await?;
         }
-        release(session, &self.active_path(entry), &self.signature()).await
+        release(session, &paths.active_marker(&self.id), &self.signature()).await
     }
 
     pub(super) fn taken(&self, evidence: String) -> Error {
@@ -69,7 +85,7 @@ impl Presence {
     }
 
     /// Like [`try_claim`], but someone else's node means that they serve this host id.
-    pub(super) async fn claim(&self, session: &dyn Session, path: &str, content: &str) -> Result<()> {
+    async fn claim(&self, session: &dyn Session, path: &str, content: &str) -> Result<()> {
         if try_claim(session, path, content).await? { Ok(()) } else { Err(self.taken(format!("it holds {path}"))) }
     }
 }
@@ -79,8 +95,9 @@ impl Presence {
 pub(super) async fn try_claim(session: &dyn Session, path: &str, content: &str) -> Result<bool, StoreError> {
     loop {
         match session.create(path, content.as_bytes(), CreateMode::Ephemeral).await {
+            Ok(_) => return Ok(true),
             Err(StoreError::NodeExists(_)) => {}
-            other => return other.map(|_| true),
+            Err(error) => return Err(error),
         }
         match session.get(path).await? {
             Some(node) if node.data != content.as_bytes() => return Ok(false),
@@ -96,13 +113,5 @@ pub(super) async fn release(session: &dyn Session, path: &str, content: &str) ->
     match session.get(path).await? {
         Some(node) if node.data == content.as_bytes() => session.delete_if_present(path).await,
         _ => Ok(()),
-    }
-}
-
-/// Whether a node exists. The server refuses access only to one that does.
-pub(super) async fn is_there(session: &dyn Session, path: &str) -> Result<bool, StoreError> {
-    match session.get(path).await {
-        Err(StoreError::Denied(_)) => Ok(true),
-        node => Ok(node?.is_some()),
     }
 }

@@ -6,16 +6,15 @@
 //!
 //! Every such transaction checks the counter's version, so one that lands late has no effect after a newer one.
 
-use ddlq_protocol::{HostId, Outcome};
+use ddlq_protocol::{EntryPaths, HostId, Outcome, ShardPaths};
+use ddlq_queue::{Changes, Pacing};
 use ddlq_store::{Session, StoreError, Update};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::markers::{Presence, is_there, release, try_claim};
-use super::{Interrupted, killed};
-
-const COUNTER: &str = "tries_to_execute";
-const ATTEMPT: &str = "attempt";
+use super::interrupted::Interrupted;
+use super::markers::{Presence, release, try_claim};
+use crate::outcomes::killed;
 
 pub(super) enum Turn {
     Ours,
@@ -24,9 +23,9 @@ pub(super) enum Turn {
 }
 
 pub(super) struct Shard<'a> {
-    pub(super) presence: &'a Presence,
-    pub(super) entry: &'a str,
-    pub(super) name: &'a str,
+    presence: &'a Presence,
+    entry: EntryPaths<'a>,
+    paths: ShardPaths<'a>,
 }
 
 /// What the counter and `attempt` say.
@@ -37,9 +36,15 @@ struct Tries {
     signature: Option<String>,
 }
 
-impl Shard<'_> {
-    pub(super) fn path(&self, child: &str) -> String {
-        self.presence.queue.paths().under(self.entry, &["shards", self.name, child])
+impl<'a> Shard<'a> {
+    pub(super) fn new(presence: &'a Presence, entry: &'a str, name: &'a str) -> Self {
+        let entry = presence.paths_of(entry);
+        Self { presence, entry, paths: entry.shard(name) }
+    }
+
+    /// False if another replica holds the lock.
+    pub(super) async fn try_lock(&self, session: &dyn Session) -> Result<bool, StoreError> {
+        try_claim(session, &self.paths.lock(), &self.presence.id).await
     }
 
     pub(super) async fn await_turn(
@@ -47,21 +52,22 @@ impl Shard<'_> {
         session: &dyn Session,
         stop: &CancellationToken,
     ) -> Result<Turn, Interrupted> {
-        let (paths, options) = (self.presence.queue.paths(), &self.presence.options);
-        let directory = paths.under(self.entry, &["shards", self.name]);
-        session.create_if_missing(&paths.under(self.entry, &["shards"]), b"").await?;
-        session.create_if_missing(&directory, b"").await?;
-        session.create_if_missing(&self.path(ATTEMPT), b"").await?;
-        session.create_if_missing(&self.path(COUNTER), b"0").await?;
+        let Presence { id, queue, options, .. } = self.presence;
+        session.create_if_missing(&self.entry.shards(), b"").await?;
+        session.create_if_missing(&self.paths.directory(), b"").await?;
+        session.create_if_missing(&self.paths.attempt(), b"").await?;
+        session.create_if_missing(&self.paths.tries(), b"0").await?;
+        let is_done = async || session.has(&self.paths.executed()).await;
+        let pacing = Pacing::new(options.poll_interval.min(options.holder_grace), options.retry_delay);
+        let mut changes = Changes::new(queue.store(), self.paths.directory(), pacing);
         let mut holder_last_seen = Instant::now();
+        changes.next().await?;
         loop {
-            let changed = session.watch_children(&directory).await?;
-            let is_done = async || is_there(session, &self.path("executed")).await;
-            let has_lock = !is_done().await? && try_claim(session, &self.path("lock"), &self.presence.id).await?;
+            let has_lock = !is_done().await? && self.try_lock(session).await?;
             if is_done().await? {
                 return Ok(Turn::Settled(Outcome::SUCCESS));
             }
-            if is_there(session, &paths.under(self.entry, &["kill", &self.presence.id])).await? {
+            if session.has(&self.entry.kill_marker(id)).await? {
                 self.give_turn_back(session).await?;
                 return Ok(Turn::Settled(killed()));
             }
@@ -69,8 +75,7 @@ impl Shard<'_> {
                 // The holder writes `executed` before its mark, and may have done both since the look above.
                 return Ok(if is_done().await? { Turn::Settled(Outcome::SUCCESS) } else { turn });
             }
-            let pause = timeout(options.poll_interval.min(options.holder_grace), changed.fired());
-            stop.run_until_cancelled(pause).await.ok_or(Interrupted::Stopping).map(drop)?;
+            stop.run_until_cancelled(changes.next()).await.ok_or(Interrupted::Stopping)??;
         }
     }
 
@@ -81,7 +86,7 @@ impl Shard<'_> {
         {
             self.write_tries(session, tries.version, tries.count.saturating_sub(1), "").await?;
         }
-        release(session, &self.path("lock"), &self.presence.id).await
+        release(session, &self.paths.lock(), &self.presence.id).await
     }
 
     /// `None` means waiting, for the lock or for the replica that lost it.
@@ -91,9 +96,9 @@ impl Shard<'_> {
         has_lock: bool,
         holder_last_seen: &mut Instant,
     ) -> Result<Option<Turn>, StoreError> {
-        let Presence { id, queue, options, .. } = self.presence;
+        let Presence { id, options, .. } = self.presence;
         let tries = loop {
-            let tries = self.read_tries(session).await?.ok_or_else(|| StoreError::NoNode(self.path(COUNTER)))?;
+            let tries = self.read_tries(session).await?.ok_or_else(|| StoreError::NoNode(self.paths.tries()))?;
             // The caller has checked that the journal has no start record, so an attempt of this worker's own never
             // ran. It needs no lock to go on: a peer that has taken the lock meanwhile is waiting for this attempt.
             let is_own = tries.signature == Some(self.own_signature());
@@ -114,10 +119,10 @@ impl Shard<'_> {
         let holder = tries.signature.as_deref().and_then(|text| text.split(' ').next()).filter(|holder| holder != id);
         let mut has_reported = false;
         if let Some(holder) = holder {
-            if is_there(session, &queue.paths().under(self.entry, &["active", holder])).await? {
+            if session.has(&self.entry.active_marker(holder)).await? {
                 *holder_last_seen = Instant::now();
             }
-            has_reported = is_there(session, &queue.paths().under(self.entry, &["finished", holder])).await?;
+            has_reported = session.has(&self.entry.mark(holder)).await?;
         }
         if !has_reported && holder_last_seen.elapsed() < options.holder_grace {
             return Ok(None);
@@ -139,10 +144,10 @@ impl Shard<'_> {
     }
 
     async fn read_tries(&self, session: &dyn Session) -> Result<Option<Tries>, StoreError> {
-        let Some(counter) = session.get(&self.path(COUNTER)).await? else { return Ok(None) };
+        let Some(counter) = session.get(&self.paths.tries()).await? else { return Ok(None) };
         // A counter that cannot be read must not pass for "never tried".
         let count = String::from_utf8_lossy(&counter.data).parse().unwrap_or(u32::MAX);
-        let attempt = session.get(&self.path(ATTEMPT)).await?.unwrap_or_default();
+        let attempt = session.get(&self.paths.attempt()).await?.unwrap_or_default();
         // An attempt with another count says nothing of the last try, which may be a ClickHouse server's.
         let signature = String::from_utf8_lossy(&attempt.data).strip_suffix(&format!(" {count}")).map(String::from);
         Ok(Some(Tries { count, version: counter.stat.version, signature }))
@@ -156,7 +161,9 @@ impl Shard<'_> {
         count: u32,
         attempt: &str,
     ) -> Result<bool, StoreError> {
-        let (counter_path, attempt_path, count) = (self.path(COUNTER), self.path(ATTEMPT), count.to_string());
+        let counter_path = self.paths.tries();
+        let attempt_path = self.paths.attempt();
+        let count = count.to_string();
         let updates = [
             Update::new(&counter_path, count.as_bytes(), Some(version)),
             Update::new(&attempt_path, attempt.as_bytes(), None),

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use crate::EntryState;
 
-pub(super) fn milliseconds(time: Duration) -> i64 {
-    time.as_millis().try_into().unwrap_or(i64::MAX)
-}
-
-/// A length of time in milliseconds, roughly.
-pub fn duration(milliseconds: i64) -> String {
-    match milliseconds.max(0) / 1000 {
+/// A length of time, roughly.
+pub(super) fn roughly(time: Duration) -> String {
+    match time.as_secs() {
         seconds @ ..120 => format!("{seconds} s"),
         seconds @ ..7200 => format!("{} min", seconds / 60),
         seconds @ ..172_800 => format!("{} h", seconds / 3600),
         seconds => format!("{} days", seconds / 86_400),
     }
+}
+
+/// A length of time in milliseconds, roughly.
+pub fn duration(milliseconds: i64) -> String {
+    roughly(Duration::from_millis(milliseconds.try_into().unwrap_or(0)))
 }
 
 /// `text` as one word of a shell command. Names come from znodes, and the command is meant to be pasted.
@@ -32,12 +33,7 @@ pub(super) fn described(entry: &EntryState) -> String {
     format!("{} ({})", entry.name(), entry.submission.summary(70))
 }
 
-/// The first few items, and how many more there are.
-pub(super) fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
-    let mut items = items.into_iter();
-    let first: Vec<_> = items.by_ref().take(3).map(|item| item.to_string()).collect();
-    match items.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+/// The sentence with which the findings on an idle host begin.
+pub(super) fn has_not_started(entry: &EntryState, idle_for: Duration) -> String {
+    format!("It has not started {} in {}.", described(entry), roughly(idle_for))
 }

@@ -6,16 +6,17 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::Args;
 use ddlq_executor::Cleaner;
-use ddlq_executor::repair::{self, Action, Repair};
+use ddlq_executor::repair::{self, Action, Repair, Stopped};
 use ddlq_protocol::HostId;
-use ddlq_queue::{Host, HostProgress, Status};
 
 use super::worker::ClickHouseArgs;
 use crate::output;
 use crate::source::Source;
 
-/// How long to watch for a killed statement to end. ClickHouse looks for a kill only between blocks.
-const KILL_PATIENCE: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(15)];
+/// How long to watch for a ddlq worker to stop a statement.
+const WORKER_PATIENCE: Duration = Duration::from_secs(3);
+/// The same for a ClickHouse server, which looks for a kill only between blocks.
+const SERVER_PATIENCE: Duration = Duration::from_secs(15);
 const MAX_LISTED: usize = 20;
 
 #[derive(Args)]
@@ -131,30 +132,23 @@ pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
     {
         bail!("the server at --url is not running {entry}; give the address of {}", hosts(&repair));
     }
-    let deadline = tokio::time::Instant::now() + KILL_PATIENCE[usize::from(server.is_some())];
-    while tokio::time::Instant::now() < deadline {
-        let state = source.queue.entries(vec![entry.clone()]).await?.pop();
-        let progress = |host: &Host| state.as_ref()?.host(&host.id);
-        if !repair.hosts().iter().filter_map(|host| progress(host)).any(|host| host.status() == Status::Active) {
-            for host in repair.hosts() {
-                let how = match progress(host).and_then(HostProgress::mark).map(|mark| mark.outcome.code) {
-                    // ClickHouse 18 does that to a POPULATE.
-                    Some(0) => {
-                        " and is marked as a success, but it may have been cut short. Check its result there".into()
-                    }
-                    Some(code) => format!(" with code {code}"),
-                    None => " without a mark, so that host may start it again".to_owned(),
-                };
-                show(&format!("{entry} has stopped on {host}{how}."))?;
-            }
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_millis(100)).await;
+    let patience = if server.is_some() { SERVER_PATIENCE } else { WORKER_PATIENCE };
+    let Some(stopped) = repair.wait_until_stopped(patience).await? else {
+        return Ok(show(&format!(
+            "{entry} is still running. A ClickHouse server needs the KILL QUERY above, and some statements take long \
+             to stop."
+        ))?);
+    };
+    for Stopped { host, outcome, .. } in stopped {
+        let how = match outcome.map(|outcome| outcome.code) {
+            // ClickHouse 18 does that to a POPULATE.
+            Some(0) => "and is marked as a success, but it may have been cut short. Check its result there".into(),
+            Some(code) => format!("with code {code}"),
+            None => "without a mark, so that host may start it again".to_owned(),
+        };
+        show(&format!("{entry} has stopped on {host} {how}."))?;
     }
-    Ok(show(&format!(
-        "{entry} is still running. A ClickHouse server needs the KILL QUERY above, and some statements take long to \
-         stop."
-    ))?)
+    Ok(())
 }
 
 pub async fn skip(source: &Source, SkipArgs { target, host, force }: SkipArgs) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Results on standard output, and everything else on standard error.
 
 mod cells;
+mod flags;
 mod format;
 mod printer;
 mod text;
@@ -37,7 +38,7 @@ pub fn warn(text: &str) {
 }
 
 pub fn report_error(error: &anyhow::Error) {
-    say(&format!("error: {error:#}"));
+    say(&format!("error: {}", flags::name_flags(format!("{error:#}"))));
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {

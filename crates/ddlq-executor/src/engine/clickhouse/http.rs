@@ -111,9 +111,11 @@ impl Server {
     pub(super) fn unavailable(&self, failure: Failure) -> Unavailable {
         let (Failure::NotSent(cause) | Failure::Unanswered(cause) | Failure::Answered(Outcome { message: cause, .. })) =
             failure;
-        let (address, cause) = (self.url.origin().ascii_serialization(), ddlq_protocol::mask::message(&cause));
+        let address = self.url.origin().ascii_serialization();
+        let cause = ddlq_protocol::mask::message(&cause);
         Unavailable(format!(
-            "ClickHouse at {address} cannot be used: {cause}; check the URL, the user and password, and the limits and headers of any proxy in between"
+            "ClickHouse at {address} cannot be used: {cause}; check the URL, the user and password, and the limits and \
+             headers of any proxy in between"
         ))
     }
 
@@ -137,7 +139,8 @@ impl Server {
 
 /// A proxy or some other service may be what answers, so only ClickHouse's own headers show success.
 async fn read_answer(response: Response) -> Result<String, Failure> {
-    let (status, headers) = (response.status(), response.headers());
+    let status = response.status();
+    let headers = response.headers();
     let is_from_clickhouse = headers.keys().any(|name| name.as_str().starts_with("x-clickhouse-"));
     let code_in_header = headers.get("x-clickhouse-exception-code").and_then(|code| code.to_str().ok()?.parse().ok());
     let body = response.text().await.map_err(transport_failure)?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use ddlq_protocol::escape::quote_string;
+use ddlq_protocol::script::entry_comment;
 use ddlq_protocol::{Outcome, Statement, codes};
 
 use super::{Engine, Executed, Task, Unavailable};
@@ -69,7 +70,7 @@ impl ClickHouseEngine {
                 parameters.push((name, value));
             }
         }
-        let sql = format!("{} {}", tag(task), task.statement);
+        let sql = format!("{} {}", entry_comment(&task.entry), task.statement);
         let answer = self.server.run(&sql, &parameters).await;
         if let Err(Failure::Answered(failure)) = &answer
             && let Some(plainer) = queued::without_refused_uuids(&sql, failure)
@@ -87,7 +88,10 @@ impl ClickHouseEngine {
         let mut unseen = 0;
         while unseen < SECONDS_UNSEEN {
             // For a cancelled task, asking also kills.
-            unseen = if let Ok(false) = self.is_running(task).await { unseen + 1 } else { 0 };
+            match self.is_running(task).await {
+                Ok(false) => unseen += 1,
+                Ok(true) | Err(_) => unseen = 0,
+            }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
         Failure::Unanswered("it was to be killed, and the server does not list it".into())
@@ -101,11 +105,6 @@ impl ClickHouseEngine {
     }
 }
 
-/// The comment that ClickHouse's own worker puts before a statement.
-fn tag(task: &Task) -> String {
-    format!("/* ddl_entry={} */", task.entry)
-}
-
 #[async_trait]
 impl Engine for ClickHouseEngine {
     async fn prepare(&self, task: &Task) -> Result<bool, Unavailable> {
@@ -114,7 +113,8 @@ impl Engine for ClickHouseEngine {
         let Some(table) = statement.tables().into_iter().next().filter(|_| statement.runs_once_per_shard()) else {
             return Ok(false);
         };
-        let (database, name) = (queued::database_of(&table, task), quote_string(&table.name));
+        let database = queued::database_of(&table, task);
+        let name = quote_string(&table.name);
         let sql = format!("SELECT engine FROM system.tables WHERE database = {database} AND name = {name}");
         let engine = self.query(&sql).await?;
         Ok(engine.starts_with("Replicated") || engine.starts_with("Shared"))
@@ -156,8 +156,10 @@ impl Engine for ClickHouseEngine {
             self.kill(task).await;
         }
         // Some proxies replace the query id, so the comment counts too.
-        let (id, tag) = (quote_string(&task.id), quote_string(&tag(task)));
-        let sql = format!("SELECT count() FROM system.processes WHERE query_id = {id} OR position(query, {tag}) = 1");
+        let id = quote_string(&task.id);
+        let comment = quote_string(&entry_comment(&task.entry));
+        let sql =
+            format!("SELECT count() FROM system.processes WHERE query_id = {id} OR position(query, {comment}) = 1");
         match self.server.select(&sql).await {
             Ok(count) => Ok(!matches!(count.trim(), "" | "0")),
             Err(Failure::Answered(Outcome { code: codes::ACCESS_DENIED, .. })) => Err(Unavailable(format!(

@@ -6,7 +6,7 @@ use ddlq_protocol::{Kind, ObjectName, Outcome, Statement, codes};
 
 use super::http::{Failure, Server};
 use crate::Task;
-use crate::worker::before_execution;
+use crate::outcomes::before_execution;
 
 /// Why the statement cannot be sent over HTTP with the effect that a server's worker gives it.
 pub(super) async fn refusal(server: &Server, task: &Task) -> Result<Option<Outcome>, Failure> {
@@ -60,9 +60,11 @@ async fn is_logged_in_as(server: &Server, user: &str, roles: &[String]) -> Resul
 
 /// The tables whose change a Replicated database would pass on to its other replicas.
 fn changed_tables(statement: &Statement) -> Vec<ObjectName> {
+    if statement.object_type().as_deref() == Some("POLICY") {
+        return Vec::new();
+    }
     let mut tables = statement.tables();
     match statement.kind() {
-        _ if statement.object_type().as_deref() == Some("POLICY") => tables.clear(),
         Some(Kind::Drop | Kind::Rename) => {}
         // The others are only read.
         Some(Kind::Create | Kind::Alter | Kind::Undrop | Kind::Delete | Kind::Update) => tables.truncate(1),
@@ -84,14 +86,31 @@ pub(super) fn without_refused_uuids(sql: &str, failure: &Outcome) -> Option<Stri
         _ => false,
     };
     let statement = Statement::new(sql);
+    if !is_refused || statement.kind() != Some(Kind::Create) {
+        return None;
+    }
     let tokens = statement.outer_tokens();
     let mut edits = Vec::new();
-    for at in 1..tokens.len() {
-        if tokens[at - 1].is("UUID") && tokens[at].kind == TokenKind::String {
-            let is_inner = at > 2 && tokens[at - 3].is("TO") && tokens[at - 2].is("INNER");
-            let first = &tokens[if is_inner { at - 3 } else { at - 1 }];
-            edits.push((first.start..tokens[at].end(), String::new()));
-        }
+    for (index, value) in tokens.iter().enumerate().filter(|(_, token)| token.kind == TokenKind::String) {
+        let clause_start = match &tokens[..index] {
+            [.., to, inner, uuid] if to.is("TO") && inner.is("INNER") && uuid.is("UUID") => to.start,
+            [.., uuid] if uuid.is("UUID") => uuid.start,
+            _ => continue,
+        };
+        edits.push((clause_start..value.end(), String::new()));
     }
-    (is_refused && statement.kind() == Some(Kind::Create) && !edits.is_empty()).then(|| lexer::splice(sql, edits))
+    if edits.is_empty() { None } else { Some(lexer::splice(sql, edits)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uuids_go_only_if_the_server_turned_them_down() {
+        let sql = "CREATE MATERIALIZED VIEW v UUID 'a' TO INNER UUID 'b' AS SELECT 'c'";
+        let after = |message| without_refused_uuids(sql, &Outcome::failure(codes::SYNTAX_ERROR, message));
+        assert_eq!(after("failed at UUID").unwrap(), "CREATE MATERIALIZED VIEW v   AS SELECT 'c'");
+        assert_eq!(after("failed at SELECT"), None);
+    }
 }

@@ -2,29 +2,14 @@
 
 use ddlq_protocol::lexer::{self, Token, TokenKind};
 use ddlq_protocol::{Kind, ObjectName, Outcome, Statement, codes};
-use serde::{Deserialize, Serialize};
 
-/// A schema and a table in it.
-pub(super) type Name = (String, String);
+use super::objects::{Command, Definition, Name, Renaming};
+use crate::engine::Task;
 
-/// How to build a table or view. It is stored in the journal, and does not hold the object's own name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Definition {
-    pub(super) is_view: bool,
-    /// DataFusion's SQL from after the name.
-    pub(super) body: String,
-    /// The schema of unqualified names in the body.
-    pub(super) database: String,
-    pub(super) settings: Vec<(String, String)>,
-}
-
-pub(super) enum Command {
-    CreateSchema(String),
-    DropSchema(String),
-    RenameSchema(String, String),
-    Create { name: Name, definition: Definition, replaces: bool },
-    Drop(Vec<Name>),
-    Rename(Vec<(Name, Name)>),
+pub(super) struct Parsed {
+    pub(super) command: Command,
+    /// Whether it has IF EXISTS or IF NOT EXISTS.
+    pub(super) is_lenient: bool,
 }
 
 fn unsupported(what: &str) -> Outcome {
@@ -32,56 +17,67 @@ fn unsupported(what: &str) -> Outcome {
     Outcome::failure(codes::NOT_IMPLEMENTED, format!("The DataFusion engine does not support {what}; {supported}."))
 }
 
-/// The command, and whether it has IF EXISTS or IF NOT EXISTS.
-pub(super) fn parse(task: &super::Task, database: &str) -> Result<(Command, bool), Outcome> {
+/// `database` is that of unqualified names.
+pub(super) fn parse(task: &Task, database: &str) -> Result<Parsed, Outcome> {
     let statement = Statement::new(&task.statement);
-    let (tokens, object) = (statement.tokens(), statement.object_type().unwrap_or_default());
+    let tokens = statement.tokens();
     let verb = tokens.first().map(|verb| verb.text.to_ascii_uppercase()).unwrap_or_default();
-    let full = |table: &ObjectName| (table.database.as_deref().unwrap_or(database).to_owned(), table.name.clone());
-    let (tables, schema) = (statement.tables(), statement.database());
+    let object = statement.object_type().unwrap_or_default();
+    let tables = statement.tables();
+    let schema = statement.database();
     let first = schema.as_ref().or(tables.first()).ok_or_else(|| unsupported(&format!("{verb} {object}")))?;
+
     let before_name = &tokens[..tokens.partition_point(|token| token.start < first.span.start)];
     let has = |word| before_name.iter().any(|token| token.is(word));
-    let mut rest = &tokens[tokens.partition_point(|token| token.start < first.span.end)..];
-    if let [uuid, _, after @ ..] = rest
-        && uuid.is("UUID")
-    {
-        rest = after;
-    }
-    let command = match (statement.kind(), &*verb, schema.is_some()) {
-        (_, "CREATE", true) => match rest {
-            [] => Command::CreateSchema(first.name.clone()),
-            [engine, name] | [engine, _, name]
-                if engine.is("ENGINE") && name.is_any(&["Atomic", "Ordinary", "Memory"]) =>
-            {
-                Command::CreateSchema(first.name.clone())
-            }
-            _ => return Err(unsupported("database engines or options")),
-        },
-        (_, "DROP", _) if has("EMPTY") => return Err(unsupported("IF EMPTY")),
-        (_, "DROP", true) => Command::DropSchema(first.name.clone()),
-        (_, "RENAME", true)
-            if let [to, name] = rest
-                && to.is("TO") =>
-        {
-            Command::RenameSchema(first.name.clone(), name.value())
-        }
-        (_, "CREATE", false)
-            if object == "VIEW" && !["MATERIALIZED", "LIVE", "WINDOW"].into_iter().any(has)
-                || has("EXTERNAL") && !has("UNBOUNDED") =>
-        {
-            let is_view = object == "VIEW";
-            let settings = task.settings.iter().filter(|(name, _)| name.starts_with("datafusion.")).cloned().collect();
-            let definition = Definition { is_view, body: body(rest, is_view), database: database.into(), settings };
-            Command::Create { name: full(first), definition, replaces: has("REPLACE") }
-        }
-        (_, "DROP", false) if object == "TABLE" || object == "VIEW" => Command::Drop(tables.iter().map(full).collect()),
-        (Some(Kind::Rename), "RENAME", false) if object == "TABLE" && tables.len() % 2 == 0 => {
-            Command::Rename(tables.chunks(2).map(|pair| (full(&pair[0]), full(&pair[1]))).collect())
-        }
-        _ => return Err(unsupported(&format!("this form of {verb} {object}"))),
+    let after_name = match &tokens[tokens.partition_point(|token| token.start < first.span.end)..] {
+        [keyword, _uuid, rest @ ..] if keyword.is("UUID") => rest,
+        rest => rest,
     };
-    Ok((command, has("EXISTS")))
+    let qualified = |name: &ObjectName| Name {
+        schema: name.database.as_deref().unwrap_or(database).to_owned(),
+        table: name.name.clone(),
+    };
+    let is_view = object == "VIEW";
+    let is_plain_view = is_view && !["MATERIALIZED", "LIVE", "WINDOW"].into_iter().any(has);
+    let is_external_table = has("EXTERNAL") && !has("UNBOUNDED");
+
+    if verb == "DROP" && has("EMPTY") {
+        return Err(unsupported("IF EMPTY"));
+    }
+    let command = match &*verb {
+        _ if schema.is_some() => schema_command(&verb, first.name.clone(), after_name)?,
+        "CREATE" if is_plain_view || is_external_table => {
+            let settings = task.settings.iter().filter(|(name, _)| name.starts_with("datafusion.")).cloned().collect();
+            let definition =
+                Definition { is_view, body: body(after_name, is_view), database: database.into(), settings };
+            Some(Command::Create { name: qualified(first), definition, replaces: has("REPLACE") })
+        }
+        "DROP" if object == "TABLE" || is_view => Some(Command::Drop(tables.iter().map(qualified).collect())),
+        "RENAME" if object == "TABLE" && statement.kind() == Some(Kind::Rename) && tables.len() % 2 == 0 => {
+            let renaming = |pair: &[ObjectName]| Renaming { from: qualified(&pair[0]), to: qualified(&pair[1]) };
+            Some(Command::Rename(tables.chunks(2).map(renaming).collect()))
+        }
+        _ => None,
+    };
+    let command = command.ok_or_else(|| unsupported(&format!("this form of {verb} {object}")))?;
+    Ok(Parsed { command, is_lenient: has("EXISTS") })
+}
+
+fn schema_command(verb: &str, schema: String, after_name: &[Token]) -> Result<Option<Command>, Outcome> {
+    Ok(match (verb, after_name) {
+        ("CREATE", []) => Some(Command::CreateSchema(schema)),
+        ("CREATE", [keyword, engine] | [keyword, _, engine])
+            if keyword.is("ENGINE") && engine.is_any(&["Atomic", "Ordinary", "Memory"]) =>
+        {
+            Some(Command::CreateSchema(schema))
+        }
+        ("CREATE", _) => return Err(unsupported("database engines or options")),
+        ("DROP", _) => Some(Command::DropSchema(schema)),
+        ("RENAME", [keyword, to]) if keyword.is("TO") => {
+            Some(Command::RenameSchema(Renaming { from: schema, to: to.value() }))
+        }
+        _ => None,
+    })
 }
 
 /// The tokens in DataFusion's spelling: no backslash escapes, and no types in a view's list of columns.
@@ -95,11 +91,17 @@ fn body(mut tokens: &[Token], is_view: bool) -> String {
     if is_view && tokens.first().is_some_and(|open| open.is("(")) {
         let close = lexer::closing_bracket(tokens, 0);
         let names: Vec<_> = lexer::split_commas(&tokens[1..close]).filter_map(<[_]>::first).map(spell).collect();
-        (text, tokens) = (format!("({})", names.join(", ")), tokens.get(close + 1..).unwrap_or_default());
+        text = format!("({})", names.join(", "));
+        tokens = tokens.get(close + 1..).unwrap_or_default();
     }
-    for (at, token) in tokens.iter().enumerate() {
-        text.push_str(if at > 0 && tokens[at - 1].end() == token.start { "" } else { " " });
+    let mut previous_end = None;
+    for token in tokens {
+        // Symbols that touch may be one operator.
+        if previous_end != Some(token.start) {
+            text.push(' ');
+        }
         text.push_str(&spell(token));
+        previous_end = Some(token.end());
     }
     text
 }

@@ -12,7 +12,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use ddlq_protocol::{Outcome, codes, lexer};
 
-use super::commands::{Definition, Name};
+use super::objects::{Definition, Name};
 
 /// The parser builds a chain of operators as deep as it is long, and a deep tree overflows the stack.
 const MAX_OPERATORS: usize = 1000;
@@ -63,7 +63,10 @@ pub(super) fn tables_read(context: &SessionContext, definition: &Definition) -> 
     let tables = statement.and_then(|statement| state.resolve_table_references(&statement)).unwrap_or_default();
     tables
         .iter()
-        .map(|table| (table.schema().unwrap_or(&definition.database).to_owned(), table.table().to_owned()))
+        .map(|table| Name {
+            schema: table.schema().unwrap_or(&definition.database).to_owned(),
+            table: table.table().to_owned(),
+        })
         .collect()
 }
 

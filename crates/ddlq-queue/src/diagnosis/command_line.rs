@@ -1,0 +1,48 @@
+//! A remedy's step as text to paste. [`Finding::advice`](super::Finding::advice) ends in it, so this one file knows how
+//! the `ddlq` command is called. Rules do not.
+
+use super::options::Options;
+use super::remedy::Step;
+use super::wording::shell_word;
+use crate::Host;
+
+impl Step {
+    /// A shell command, or SQL for [`Step::ServerSql`].
+    pub fn to_text(&self, options: &Options) -> String {
+        let ddlq = |verb: &str, source: &str| format!("ddlq {verb} {source}").trim_end().to_owned();
+        let source = &options.source_options;
+        let on_entry = |verb: &str, entry: &str| format!("{} --entry {}", ddlq(verb, source), shell_word(entry));
+        let on_host = |verb: &str, entry: &str, host: &Host| {
+            format!("{} --host {}", on_entry(verb, entry), shell_word(&host.to_string()))
+        };
+        match self {
+            Self::Kill { entry, host } => on_host("kill", entry, host),
+            Self::Skip { entry, host } => on_host("skip", entry, host),
+            Self::Remove { entry } => on_entry("remove", entry),
+            Self::SaveSnapshot => format!("{} > ddl-queue.jsonl", ddlq("dump", source)),
+            Self::Watch => format!("{} --watch", ddlq("doctor", source)),
+            Self::Query(sql) => {
+                let source = options.snapshot_options.as_ref().unwrap_or(source);
+                format!("{} {}", ddlq("query", source), shell_word(sql))
+            }
+            Self::ServerSql(text) | Self::Shell(text) => text.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_query_can_use_a_snapshot() {
+        let options = Options {
+            source_options: "--zookeeper zk".into(),
+            snapshot_options: Some("--snapshot f".into()),
+            ..Options::default()
+        };
+        assert_eq!(Step::Query("SELECT 1".into()).to_text(&options), "ddlq query --snapshot f 'SELECT 1'");
+        let remove = Step::Remove { entry: "query-$(x)".into() };
+        assert_eq!(remove.to_text(&options), "ddlq remove --zookeeper zk --entry 'query-$(x)'");
+    }
+}

@@ -1,0 +1,49 @@
+//! The thresholds of a diagnosis.
+
+use std::time::Duration;
+
+use crate::Retention;
+
+/// The thresholds. Start from the default and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The strictest limits of any server's cleaner.
+    pub retention: Retention,
+    /// How long a host may stand still. 180 s by default.
+    pub stuck_after: Duration,
+    /// An unfinished entry is at risk this long before it expires. 24 hours by default.
+    pub expiry_time: Duration,
+    /// It is also at risk this many entries from the edge of the count window. 100 by default.
+    pub expiry_entries: u32,
+    /// How many entries may wait for a host that is moving. 50 by default.
+    pub backlog_entries: usize,
+    /// An older failure is only information. 24 hours by default.
+    pub recent_failures: Duration,
+    /// The servers' `distributed_ddl.pool_size`.
+    pub pool_size: u32,
+    /// The pause before the second reading. Half a second by default.
+    pub second_reading_after: Duration,
+    /// What the ddlq commands in the advice need in order to reach this queue. It is put in as it is.
+    pub source_options: String,
+    /// Those for a query of the same snapshot, if one is read. The other commands need the ensemble behind it.
+    pub snapshot_options: Option<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let day = Duration::from_secs(86_400);
+        Self {
+            retention: Retention::default(),
+            stuck_after: Duration::from_secs(180),
+            expiry_time: day,
+            expiry_entries: 100,
+            backlog_entries: 50,
+            recent_failures: day,
+            pool_size: 1,
+            second_reading_after: Duration::from_millis(500),
+            source_options: String::new(),
+            snapshot_options: None,
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! `host-removed`: old entries wait for a host that newer ones no longer list.
+
+use super::prelude::*;
+use crate::diagnosis::evidence::Standstill;
+
+pub(super) const RULE: Rule = Rule { find, needs_second_reading: false };
+
+fn find(evidence: &Evidence) -> Vec<Trouble> {
+    let removed = evidence.standstills.iter().filter(|standstill| matches!(standstill.activity, Activity::LeftCluster));
+    removed.map(|standstill| describe(evidence, standstill)).collect()
+}
+
+fn describe(evidence: &Evidence, standstill: &Standstill) -> Trouble {
+    let Standstill { view, entry, .. } = standstill;
+    let cluster = &entry.submission.cluster;
+    let mut seen = format!(
+        "It is listed in {} that it never ran, but newer entries for cluster {cluster} no longer list it.",
+        entries(view.waiting.len())
+    );
+    let listed_now = evidence.newest_for_cluster(cluster).map(|newest| newest.submission.hosts()).unwrap_or_default();
+    let arrivals: Vec<_> = listed_now.iter().filter(|host| entry.host(&host.id).is_none()).collect();
+    if !arrivals.is_empty() {
+        seen += &format!(" They list {} instead, so it may have been renamed.", some_of(arrivals));
+    }
+    let remedy = Remedy::new(
+        Action::Nothing,
+        "Usually nothing: they age out. If a tool waits for them, skip each, and drop the host's table replicas:",
+    );
+    Trouble::new(Severity::Info, seen, remedy.with_step(Step::skip(entry, &view.host))).at(standstill)
+}
+
+#[cfg(test)]
+mod tests {
+    use expect_test::expect;
+
+    use crate::testing::{DAY, HOUR, SQL, b_is_behind};
+
+    #[tokio::test]
+    async fn only_its_own_cluster_can_drop_a_host() {
+        let (scene, _) = b_is_behind().await;
+        scene.done_by("DROP TABLE t ON CLUSTER other", &["a"], &["a"]).await;
+        assert_eq!(scene.findings_at(HOUR).await, "host-down critical b 1 1");
+        scene.done_by(SQL, &["a"], &["a"]).await;
+        expect![[r#"
+            host-removed info b 1 1, high, none
+            It is listed in 1 entry that it never ran, but newer entries for cluster c no longer list it.
+            Usually nothing: they age out. If a tool waits for them, skip each, and drop the host's table replicas:
+            ddlq skip --entry query-0000000001 --host b:9000
+        "#]]
+        .assert_eq(&scene.report_at(7 * DAY).await);
+    }
+}

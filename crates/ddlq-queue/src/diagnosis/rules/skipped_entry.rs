@@ -1,0 +1,61 @@
+//! `skipped-entry`: a host has finished later entries, but has no mark on an earlier one.
+
+use super::prelude::*;
+use crate::diagnosis::evidence::is_similar;
+use crate::{EntryState, Host, HostView, Status};
+
+pub(super) const RULE: Rule = Rule { find, needs_second_reading: true };
+
+fn find(evidence: &Evidence) -> Vec<Trouble> {
+    evidence.hosts_with_work().filter_map(|view| find_on_host(evidence, view)).collect()
+}
+
+fn find_on_host(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
+    let last_finished = view.last_finish()?.index;
+    let earlier = view.waiting.iter().take_while(|&&index| index < last_finished).map(|&index| evidence.entry(index));
+    let passed: Vec<_> = earlier.filter(|entry| was_passed_over(evidence, entry, &view.host)).collect();
+    let first = passed.first()?;
+    let seen = format!(
+        "It has finished later entries but has no mark on {}: {}.",
+        entries(passed.len()),
+        some_of(passed.iter().map(|entry| described(entry)))
+    );
+    let remedy = Remedy::new(
+        Action::Inspect,
+        "Compare the schema and apply the statement by hand if it is still wanted. A restart would run it late and out \
+         of order, unless you skip it:",
+    );
+    // A pool of workers finishes entries out of order all the time.
+    let severity = if evidence.options.pool_size > 1 { Severity::Info } else { Severity::Warning };
+    let trouble = Trouble::new(severity, seen, remedy.with_step(Step::skip(first, &view.host)));
+    Some(trouble.on_host(&view.host).at_entry(first, passed.len()))
+}
+
+fn was_passed_over(evidence: &Evidence, entry: &EntryState, host: &Host) -> bool {
+    let answered_under_other_name = entry.hosts.iter().any(|other| !other.is_listed && is_similar(&other.host, host));
+    entry.status_of(&host.id) == Some(Status::Inactive)
+        && !answered_under_other_name
+        && entry.submission.fault.is_none()
+        && evidence.is_long_ago(entry.submission.created_at())
+}
+
+#[cfg(test)]
+mod tests {
+    use expect_test::expect;
+
+    use crate::testing::{BOTH, HOUR, SQL, b_is_behind};
+
+    #[tokio::test]
+    async fn a_mark_under_another_spelling_is_no_skip() {
+        let (scene, head) = b_is_behind().await;
+        scene.done_by(SQL, BOTH, BOTH).await;
+        expect![[r#"
+            skipped-entry warning b 1 1, high, inspect
+            It has finished later entries but has no mark on 1 entry: query-0000000001 (DROP TABLE t ON CLUSTER c).
+            Compare the schema and apply the statement by hand if it is still wanted. A restart would run it late and out of order, unless you skip it:
+            ddlq skip --entry query-0000000001 --host b:9000
+        "#]].assert_eq(&scene.report_at(HOUR).await);
+        scene.finish(&head, "B.example.com", 0).await;
+        assert_eq!(scene.findings_at(HOUR).await, "");
+    }
+}

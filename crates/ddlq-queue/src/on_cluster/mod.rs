@@ -1,0 +1,16 @@
+//! The `ON CLUSTER` queue and its registry. Each file adds one job to [`Queue`](crate::Queue).
+
+pub(crate) mod cache;
+pub(crate) mod dump;
+pub(crate) mod host;
+pub(crate) mod progress;
+pub(crate) mod queue;
+pub(crate) mod read;
+pub(crate) mod reading;
+pub(crate) mod registry;
+pub(crate) mod retention;
+pub(crate) mod search;
+pub(crate) mod shards;
+pub(crate) mod submission;
+pub(crate) mod wait;
+pub(crate) mod write;
