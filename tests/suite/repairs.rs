@@ -115,7 +115,15 @@ async fn a_real_blocked_populate_is_diagnosed_and_killed_and_the_queue_drains() 
     assert!(finding.starts_with(&format!("critical|{}|", server.port)), "{finding}");
     let pasted = finding.split_once("\\nddlq ").unwrap().1.replace(&format!(" --zookeeper {}", cluster.zookeeper), "");
     let printed = repair(&cluster.zookeeper, &backups, &format!("{pasted} --url {} --yes", server.url)).success();
-    assert!(printed.contains("KILL QUERY WHERE") && printed.contains("cut short"), "{printed}");
+    // Which of the two ClickHouse 18 writes depends on what the statement is doing when the kill arrives.
+    let mark =
+        format!("SELECT exception_code FROM distributed_ddl_queue WHERE entry LIKE '%1' AND port = {}", server.port);
+    let expected = match &*rows(&source, &mark)[0] {
+        "0" => "cut short",
+        "394" => "with code 394",
+        other => panic!("the killed statement ended with {other}"),
+    };
+    assert!(printed.contains("KILL QUERY WHERE") && printed.contains(expected), "{printed}");
     ddlq(&["wait", "--zookeeper", &cluster.zookeeper, "--entry", "2", "--timeout", "100"]).success();
     assert_eq!(rows(&source, "SELECT count() FROM distributed_ddl_queue WHERE status != 'Finished'"), ["0"]);
     assert_eq!(server.sql("SELECT count() FROM system.databases WHERE name = 'later'").await, "1\n");

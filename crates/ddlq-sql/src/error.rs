@@ -1,10 +1,10 @@
 //! Errors, sorted by whose fault they are.
 
-use datafusion::common::{DataFusionError, SchemaError};
-use ddlq_protocol::mask;
+use datafusion::common::{Column, DataFusionError, SchemaError};
+use ddlq_protocol::{codes, mask};
 use ddlq_tables::QueueError;
 
-use crate::rewrite::visible_name;
+use crate::hidden;
 
 /// The result of planning or running a query.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -27,16 +27,85 @@ pub enum Error {
     Internal(String),
 }
 
+/// [`Error::Query`] holds only a message, so the words that its constructors put in it are what tells its kinds apart.
+const SYNTAX: &str = "syntax error: ";
+const UNKNOWN_COLUMN: &str = "unknown column ";
+const UNKNOWN_TABLE: &str = "unknown table ";
+const UNKNOWN_FUNCTION: &str = "unknown function ";
+const NOT_IMPLEMENTED: &str = "not supported: ";
+const UNSUPPORTED: &str = " is not supported; ";
+
+/// Column names that published queries get wrong, with the one that is meant.
+const COMMON_MISTAKES: &[(&str, &str)] =
+    &[("state", "status"), ("entry_time", "query_create_time"), ("host_address", "host")];
+
 impl Error {
+    /// The nearest of ClickHouse's error codes. A wrong query with no closer one has 36, `BAD_ARGUMENTS`.
+    pub fn code(&self) -> i32 {
+        match self {
+            Self::Query(message) if message.starts_with(SYNTAX) => codes::SYNTAX_ERROR,
+            Self::Query(message) if message.starts_with(UNKNOWN_COLUMN) => codes::UNKNOWN_IDENTIFIER,
+            Self::Query(message) if message.starts_with(UNKNOWN_TABLE) => codes::UNKNOWN_TABLE,
+            Self::Query(message) if message.starts_with(UNKNOWN_FUNCTION) => codes::UNKNOWN_FUNCTION,
+            Self::Query(message) if message.starts_with(NOT_IMPLEMENTED) || message.contains(UNSUPPORTED) => {
+                codes::NOT_IMPLEMENTED
+            }
+            Self::Query(_) => codes::BAD_ARGUMENTS,
+            Self::Limit(_) => codes::LIMIT_EXCEEDED,
+            Self::Queue(_) => codes::KEEPER_EXCEPTION,
+            Self::Internal(_) => codes::LOGICAL_ERROR,
+        }
+    }
+
     pub(crate) fn query(message: impl AsRef<str>) -> Self {
-        Self::Query(mask::message(&visible_name(message.as_ref())).into_owned())
+        Self::Query(mask::message(&hidden::visible(message.as_ref())).into_owned())
     }
 
     pub(crate) fn unsupported(feature: &str, instead: &str) -> Self {
-        Self::query(format!("{feature} is not supported; {instead}"))
+        Self::query(format!("{feature}{UNSUPPORTED}{instead}"))
+    }
+
+    pub(crate) fn syntax(problem: &str) -> Self {
+        Self::query(format!("{SYNTAX}{problem}"))
+    }
+
+    pub(crate) fn unknown_table(name: &str, hint: &str) -> Self {
+        Self::query(format!("{UNKNOWN_TABLE}{name}; {hint}"))
+    }
+
+    pub(crate) fn unknown_function(name: &str, hint: &str) -> Self {
+        Self::query(format!("{UNKNOWN_FUNCTION}{name}; {hint}"))
+    }
+
+    /// `counts` are the numbers of arguments that the function does take.
+    pub(crate) fn wrong_argument_count(function: &str, counts: impl Iterator<Item = usize>) -> Self {
+        let counts: Vec<_> = counts.take(4).map(|count| count.to_string()).collect();
+        let more = if counts.len() == 4 { " or more" } else { "" };
+        Self::query(format!("function {function} takes {}{more} arguments here", counts.join(" or ")))
+    }
+
+    fn unknown_column(column: &Column, known: &[Column]) -> Self {
+        let mut names = Vec::new();
+        for name in known.iter().map(|known| hidden::visible(&known.name)) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        let mistake = COMMON_MISTAKES
+            .iter()
+            .find(|(written, meant)| *written == column.name && names.iter().any(|name| name == meant));
+        let meant = mistake.map(|(_, meant)| *meant).or_else(|| closest(&column.name, &names).map(String::as_str));
+        let hint = meant.map(|meant| format!("did you mean {meant}? ")).unwrap_or_default();
+        let known = if names.is_empty() {
+            "a string needs single quotes".into()
+        } else {
+            format!("known here: {}", names.join(", "))
+        };
+        Self::query(format!("{UNKNOWN_COLUMN}{}; {hint}{known}", column.flat_name()))
     }
 }
 
+/// DataFusion has no variants for some faults, so those are known by its words.
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
@@ -46,24 +115,7 @@ impl From<DataFusionError> for Error {
             DataFusionError::SchemaError(cause, _)
                 if let SchemaError::FieldNotFound { field, valid_fields } = &**cause =>
             {
-                let mut names: Vec<_> = valid_fields.iter().map(|valid| visible_name(&valid.name)).collect();
-                let mut seen = std::collections::HashSet::new();
-                names.retain(|name| seen.insert(name.clone()));
-                let hint = match (field.name.as_str(), closest(&field.name, &names)) {
-                    ("state", _) if seen.contains("status") => "did you mean status? ".into(),
-                    ("entry_time", _) if seen.contains("query_create_time") => {
-                        "did you mean query_create_time? ".into()
-                    }
-                    ("host_address", _) if seen.contains("host") => "did you mean host? ".into(),
-                    (_, Some(name)) => format!("did you mean {name}? "),
-                    (_, None) => String::new(),
-                };
-                let known = if names.is_empty() {
-                    "a string needs single quotes".into()
-                } else {
-                    format!("known here: {}", names.join(", "))
-                };
-                Self::query(format!("unknown column {}; {hint}{known}", field.flat_name()))
+                Self::unknown_column(field, valid_fields)
             }
             DataFusionError::ResourcesExhausted(_) => {
                 Self::Limit("the query needs more memory than is allowed; narrow it with WHERE or LIMIT".into())
@@ -83,7 +135,7 @@ impl From<DataFusionError> for Error {
                 Self::Internal(format!("the query could not be planned: {}", mask::message(message)))
             }
             DataFusionError::Plan(message) | DataFusionError::Execution(message) => Self::query(message),
-            DataFusionError::NotImplemented(message) => Self::query(format!("not supported: {message}")),
+            DataFusionError::NotImplemented(message) => Self::query(format!("{NOT_IMPLEMENTED}{message}")),
             other => Self::query(other.strip_backtrace()),
         }
     }

@@ -3,146 +3,37 @@
 //! [`ClickHouseSql::new`] is the one call. A query then passes through four steps: `text` works on tokens, `rewrite` on
 //! the syntax tree, DataFusion plans it, and `plan` adjusts what depends on types. It only reads, and it leaves the
 //! context's own SQL as it is.
+//!
+//! ```
+//! use datafusion::prelude::SessionContext;
+//! use ddlq_sql::{ClickHouseSql, Options, Value};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let sql = ClickHouseSql::new(&SessionContext::new(), Options::default());
+//! let batches = sql.plan("SELECT formatReadableTimeDelta(90)").await?.collect().await?;
+//! assert_eq!(Value::of_array(batches[0].column(0))?, ["1 minute and 30 seconds".into()]);
+//! # Ok(())
+//! # }
+//! ```
 
 mod error;
 mod functions;
+mod hidden;
+mod options;
 mod plan;
+mod planner;
 mod query;
 mod rewrite;
 mod stack;
 mod text;
-mod value;
+mod time_text;
+mod values;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
-
-use chrono_tz::Tz;
-use datafusion::common::{DataFusionError, ScalarValue, SchemaError};
-use datafusion::execution::session_state::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::planner::ExprPlanner;
-use datafusion::prelude::{SQLOptions, SessionContext};
-use datafusion::sql::parser::Statement;
-pub use ddlq_tables::types::type_name;
+pub use ddlq_format::{Value, type_name};
+pub use ddlq_protocol::script::{ends_statement, split_statements};
 pub use error::{Error, Result};
+pub use options::Options;
+pub use planner::ClickHouseSql;
 pub use query::Query;
-pub use text::{MAX_QUERY_BYTES, ends_statement, parameter_count, split_statements};
-pub use value::Value;
-
-/// What the SQL needs to know of its surroundings. Start from the default and set fields.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The zone of `now()` and of times written without one. UTC by default.
-    pub timezone: Tz,
-    /// Stops `now()` at this time, in milliseconds since 1970.
-    pub now: Option<i64>,
-    /// What `hostName()` and `FQDN()` return.
-    pub host_name: String,
-    /// What `getMacro()` returns, by name.
-    pub macros: BTreeMap<String, String>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { timezone: Tz::UTC, now: None, host_name: "ddlq".into(), macros: BTreeMap::new() }
-    }
-}
-
-/// Plans ClickHouse's SQL over the tables of a context. Cloning is cheap.
-#[derive(Clone, Debug)]
-pub struct ClickHouseSql {
-    state: Arc<SessionState>,
-    options: Arc<Options>,
-}
-
-impl ClickHouseSql {
-    /// It sees the context's tables as they come and go, and its functions and settings as they are now.
-    pub fn new(context: &SessionContext, options: Options) -> Self {
-        let mut state = context.state();
-        let config = state.config_mut().options_mut();
-        config.catalog.information_schema = true;
-        config.execution.time_zone = Some(options.timezone.name().into());
-        config.sql_parser.enable_ident_normalization = false;
-        config.sql_parser.default_null_ordering = "nulls_last".into();
-        config.sql_parser.enable_subquery_sort_elimination = false;
-        // ClickHouse users count on a subquery's order reaching groupArray and LIMIT, which repartitioning would undo.
-        config.execution.target_partitions = 1;
-        let ours: Arc<dyn ExprPlanner> = Arc::new(plan::Operators::new(options.timezone));
-        let planners = [ours].into_iter().chain(state.expr_planners().iter().cloned()).collect();
-        let mut state = SessionStateBuilder::new_from_existing(state)
-            .with_expr_planners(planners)
-            .with_type_planner(Arc::new(plan::ZonedTimestamps(options.timezone)))
-            .with_analyzer_rule(Arc::new(plan::ClickHouseResults))
-            .build();
-        functions::register(&mut state, options.timezone);
-        Self { state: Arc::new(state), options: Arc::new(options) }
-    }
-
-    /// The state that queries run in.
-    pub fn state(&self) -> &SessionState {
-        &self.state
-    }
-
-    /// Its options.
-    pub fn options(&self) -> &Options {
-        &self.options
-    }
-
-    /// The names of the functions that it knows, in order.
-    pub fn function_names(&self) -> Vec<String> {
-        rewrite::function_names(&self.state)
-    }
-
-    /// Plans one statement. Nothing is read yet.
-    pub async fn plan(&self, sql: &str) -> Result<Query> {
-        self.plan_with(sql, Some(&[])).await
-    }
-
-    /// Plans one statement with values for its `?` or `$1` parameters. With `None` they stay open, and the query can
-    /// be described but not run.
-    pub async fn plan_with(&self, sql: &str, parameters: Option<&[ScalarValue]>) -> Result<Query> {
-        stack::poll_with_room(self.plan_statement(sql, parameters)).await
-    }
-
-    async fn plan_statement(&self, sql: &str, parameters: Option<&[ScalarValue]>) -> Result<Query> {
-        const MAX_RESPELLINGS: usize = 64;
-        let parsed = text::parse(sql, &self.state)?;
-        let mut state = SessionState::clone(&self.state);
-        state.mark_start_execution();
-        if let Some(allowed) = parsed.settings.unrestricted_reads {
-            state.config_mut().set_extension(Arc::new(ddlq_tables::UnrestrictedReads(allowed)));
-        }
-        let now = self.options.now.unwrap_or_else(|| chrono::Utc::now().timestamp_millis());
-        let mut spellings = HashMap::new();
-        loop {
-            let mut statement = parsed.statement.clone();
-            let surroundings =
-                rewrite::Surroundings { state: &state, options: &self.options, now, parameters, spellings: &spellings };
-            let mut notices = rewrite::statement(&mut statement, &surroundings, &parsed.settings)?;
-            match state.statement_to_plan(Statement::Statement(Box::new(statement))).await {
-                Ok(plan) => {
-                    let only_reads = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
-                    only_reads.with_allow_statements(false).verify_plan(&plan)?;
-                    notices.extend(plan::table_notes(&plan, sql)?);
-                    let state = plan::state_safe_for_lambdas(state, &plan)?;
-                    return Query::new(plan, state, parsed.format, notices);
-                }
-                Err(error) => {
-                    let respelled = other_spelling(&error).filter(|_| spellings.len() < MAX_RESPELLINGS);
-                    if respelled.is_none_or(|(written, meant)| spellings.insert(written, meant).is_some()) {
-                        return Err(error.into());
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// Names are case-sensitive, as in ClickHouse, but stock SQL folds them. So an unknown column that differs from a known
-/// one only in letter case means that one.
-fn other_spelling(error: &DataFusionError) -> Option<(String, String)> {
-    let DataFusionError::SchemaError(error, _) = error.find_root() else { return None };
-    let SchemaError::FieldNotFound { field, valid_fields } = &**error else { return None };
-    let meant = valid_fields.iter().find(|valid| valid.name.eq_ignore_ascii_case(&field.name))?;
-    (meant.name != field.name).then(|| (field.name.clone(), meant.name.clone()))
-}
+pub use text::{MAX_QUERY_BYTES, parameter_count};

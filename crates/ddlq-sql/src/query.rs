@@ -12,8 +12,7 @@ use datafusion::physical_plan::execute_stream;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
-use crate::rewrite::visible_name;
-use crate::{Error, Result, plan, stack};
+use crate::{Error, Result, hidden, plan, stack};
 
 /// A query that is ready to run.
 #[derive(Debug)]
@@ -36,7 +35,7 @@ impl Query {
         let field = |(at, field): (usize, &Arc<Field>)| {
             let is_condition = field.data_type() == &DataType::Boolean && !plan::is_declared_bool(&plan, at);
             let data_type = if is_condition { DataType::UInt8 } else { field.data_type().clone() };
-            Field::new(visible_name(field.name()), data_type, true)
+            Field::new(hidden::visible(field.name()), data_type, true)
         };
         let fields: Vec<_> = analyzed.schema().fields().iter().enumerate().map(field).collect();
         Ok(Self { plan, state, schema: Arc::new(Schema::new(fields)), format, notices })
@@ -67,7 +66,7 @@ impl Query {
     /// Runs it. Dropping the stream cancels it.
     pub async fn execute(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let start = async {
-            let plan = plan::resolve_path_subqueries(self.plan, &self.state).await?;
+            let plan = plan::resolve_key_subqueries(self.plan, &self.state).await?;
             Ok::<_, Error>(execute_stream(self.state.create_physical_plan(&plan).await?, self.state.task_ctx())?)
         };
         let mut batches = stack::poll_with_room(start).await?;

@@ -3,20 +3,14 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::ReturnFieldArgs;
 
-use super::Returns::{Computed, Int};
-use super::{Call, Function, Nulls, Outcome, Returns, list_of};
-use crate::Value;
+use super::prelude::*;
+use crate::hidden::{KEEP, SPREAD, TYPE_DEFAULT};
+use crate::values::default_of;
 
-pub(super) const SAME_TYPE: Returns = Computed(|arguments| Ok(arguments.arg_fields[0].data_type().clone()));
-
-/// Repeats each item of an array, and then the whole, so that arrays unnested side by side give every combination.
-pub(crate) const SPREAD: &str = "\u{2063}spread";
-/// The default of its argument's type, which is NULL for a nullable one.
-pub(crate) const TYPE_DEFAULT: &str = "\u{2063}type_default";
 /// The most rows that the `arrayJoin`s of one row may combine into.
 const MAX_COMBINATIONS: usize = 1_000_000;
 
-pub(super) static FUNCTIONS: &[Function] = &[
+pub(super) static FAMILY: Family = Family::Scalars(&[
     Function::new("length", 1..=1, Int, |call| match call.values[0] {
         Value::List(items) => Ok(Value::Int(items.len() as i128)),
         Value::Map(pairs) => Ok(Value::Int(pairs.len() as i128)),
@@ -35,7 +29,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     Function::new("arraySlice", 2..=3, SAME_TYPE, |call| {
         let items = call.list(0)?;
-        Ok(Value::List(items[super::text::part(call, items.len())?].to_vec()))
+        Ok(Value::List(items[call.selected_range(items.len())?].to_vec()))
     }),
     Function::new("arrayDistinct", 1..=1, SAME_TYPE, |call| {
         let mut seen = std::collections::HashSet::new();
@@ -58,34 +52,32 @@ pub(super) static FUNCTIONS: &[Function] = &[
         };
         call.list(0)?.iter().try_fold(Value::Int(0), add)
     }),
-    // Keeps the items of an array or map whose flag is set.
-    Function::new("\u{2063}keep", 2..=2, SAME_TYPE, |call| {
-        fn flagged<T: Clone>(items: &[T], flags: &[Value]) -> Vec<T> {
-            items
-                .iter()
-                .zip(flags)
-                .filter(|(_, flag)| **flag == Value::Bool(true))
-                .map(|(item, _)| item.clone())
-                .collect()
-        }
-        Ok(match call.values[0] {
-            Value::Map(pairs) => Value::Map(flagged(pairs, call.list(1)?)),
-            _ => Value::List(flagged(call.list(0)?, call.list(1)?)),
-        })
-    }),
+    Function::new(KEEP, 2..=2, SAME_TYPE, keep),
     Function::new(SPREAD, 3..=3, SAME_TYPE, spread),
     Function::new(TYPE_DEFAULT, 1..=1, SAME_TYPE, only_in_a_plan),
     Function::new("toTypeName", 1..=1, Returns::Text, only_in_a_plan).nulls(Nulls::Absorb),
     Function::new("assumeNotNull", 1..=1, SAME_TYPE, |call| match call.values[0] {
-        Value::Null => Ok(Value::default_of(call.result_type)),
+        Value::Null => Ok(default_of(call.result_type)),
         value => Ok(value.clone()),
     })
-    .nulls(Nulls::Absorb),
-];
+    .nulls(Nulls::Absorb)
+    .keeping_enum(),
+]);
 
 /// For the functions that `plan` replaces with a literal, once it knows their argument's type.
 fn only_in_a_plan<'a>(_: &Call<'a>) -> Outcome<'a> {
     Err("its argument's type is not known in this place; call it in the select list".into())
+}
+
+fn keep<'a>(call: &Call<'a>) -> Outcome<'a> {
+    fn flagged<T: Clone>(items: &[T], flags: &[Value]) -> Vec<T> {
+        items.iter().zip(flags).filter(|(_, flag)| **flag == Value::Bool(true)).map(|(item, _)| item.clone()).collect()
+    }
+    let flags = call.list(1)?;
+    Ok(match call.values[0] {
+        Value::Map(pairs) => Value::Map(flagged(pairs, flags)),
+        _ => Value::List(flagged(call.list(0)?, flags)),
+    })
 }
 
 fn spread<'a>(call: &Call<'a>) -> Outcome<'a> {
@@ -128,11 +120,12 @@ fn element<'a>(call: &Call<'a>) -> Outcome<'a> {
     let found = match call.values[0] {
         Value::Map(pairs) => pairs.iter().find(|(key, _)| is_equal(key, call.values[1])).map(|(_, value)| value),
         _ => {
-            let (items, index) = (call.list(0)?, call.int(1)?);
-            usize::try_from(if index > 0 { index - 1 } else { items.len() as i64 + index })
-                .ok()
-                .and_then(|at| items.get(at))
+            let items = call.list(0)?;
+            // Positions count from 1, and negative ones from the end.
+            let position = call.int(1)?;
+            let index = if position > 0 { position - 1 } else { items.len() as i64 + position };
+            usize::try_from(index).ok().and_then(|index| items.get(index))
         }
     };
-    Ok(found.cloned().unwrap_or_else(|| Value::default_of(call.result_type)))
+    Ok(found.cloned().unwrap_or_else(|| default_of(call.result_type)))
 }

@@ -4,9 +4,8 @@ use std::fmt::Write;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, TimeDelta, Timelike};
 use chrono_tz::Tz;
-
-use crate::Value;
-pub(super) use ddlq_store::snapshot::resolve_local_time as resolve;
+use ddlq_format::Value;
+use ddlq_protocol::time::resolve_local_time;
 
 /// 1970 began on a Thursday.
 const DAYS_TO_FIRST_MONDAY: i64 = 4;
@@ -84,7 +83,9 @@ impl Unit {
                 let into_period = (hour - floor(hour)) * 3600 + i64::from(time.minute() * 60 + time.second());
                 Value::Time(time.with_nanosecond(0).unwrap_or(time) - TimeDelta::seconds(into_period), 0)
             }
-            Self::Day => Value::Time(resolve(date(floor(self.index(time)))?.and_time(NaiveTime::MIN), zone)?, 0),
+            Self::Day => {
+                Value::Time(resolve_local_time(date(floor(self.index(time)))?.and_time(NaiveTime::MIN), zone)?, 0)
+            }
             Self::Week => Value::Date(date(floor(self.index(time)).checked_mul(7)? + DAYS_TO_FIRST_MONDAY)?),
             Self::Months(length) => {
                 // ClickHouse counts runs of months from 1900, and runs of years from year 0.
@@ -103,9 +104,10 @@ impl Unit {
 /// Months and days move the clock's reading, and nanoseconds the moment.
 pub(super) fn shift(mut time: DateTime<Tz>, months: i64, days: i64, nanoseconds: i64) -> Option<DateTime<Tz>> {
     if months != 0 || days != 0 {
-        let (local, count) = (time.naive_local(), chrono::Months::new(months.unsigned_abs().try_into().ok()?));
+        let local = time.naive_local();
+        let count = chrono::Months::new(months.unsigned_abs().try_into().ok()?);
         let local = if months < 0 { local.checked_sub_months(count) } else { local.checked_add_months(count) }?;
-        time = resolve(local.checked_add_signed(TimeDelta::try_days(days)?)?, time.timezone())?;
+        time = resolve_local_time(local.checked_add_signed(TimeDelta::try_days(days)?)?, time.timezone())?;
     }
     time.checked_add_signed(TimeDelta::nanoseconds(nanoseconds))
 }

@@ -11,26 +11,22 @@ use datafusion::logical_expr::{
     self, ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
-/// Takes a number as a condition.
-pub(crate) const CONDITION: &str = "\u{2063}condition";
-/// Takes a condition or an integer of any width as an Int64, so that arithmetic on it neither wraps nor turns decimal.
-pub(crate) const NUMBER: &str = "\u{2063}number";
-
-/// Changes nothing but the claim that a value is never NULL, which DataFusion makes of a subquery that may have no row.
-pub(crate) const NULLABLE: &str = "\u{2063}nullable";
+use crate::hidden::{CONDITION, NULLABLE, NUMBER};
 
 pub(super) fn udfs() -> [ScalarUDF; 3] {
-    [CONDITION, NUMBER, NULLABLE]
-        .map(|name| Coercion { name, signature: Signature::any(1, Volatility::Immutable) }.into())
+    [CONDITION, NUMBER, NULLABLE].map(udf)
+}
+
+fn udf(name: &'static str) -> ScalarUDF {
+    Coercion { name, signature: Signature::any(1, Volatility::Immutable) }.into()
 }
 
 pub(crate) fn as_number(expr: Expr) -> Expr {
-    let [_, number, _] = udfs();
     match &expr {
         // These are wide already, and wrapping each step of a long sum would make planning cubic.
         Expr::Literal(value, _) if matches!(value.data_type(), DataType::Int64 | DataType::Float64) => expr,
         Expr::BinaryExpr(inner) if inner.op.is_numerical_operators() => expr,
-        _ => number.call(vec![expr]),
+        _ => udf(NUMBER).call(vec![expr]),
     }
 }
 

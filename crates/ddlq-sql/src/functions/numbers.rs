@@ -3,14 +3,13 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::ReturnFieldArgs;
 
-use super::Returns::{Computed, Float, Int};
-use super::{Call, Function, Nulls, Outcome, Returns};
-use crate::Value;
+use super::prelude::*;
 
 const UNSIGNED: Returns = Computed(|_| Ok(DataType::UInt64));
 
-macro_rules! conversions {
-    ($($name:literal $returns:expr, $convert:expr;)*) => {&[
+/// Each conversion in the list also gets its `OrZero` and `OrNull` forms.
+macro_rules! with_conversions {
+    ($($name:literal $returns:expr, $convert:expr;)*) => {Family::Scalars(&[
         $(
             Function::new($name, 1..=1, $returns, $convert),
             Function::new(concat!($name, "OrZero"), 1..=1, $returns, |call| $convert(call).or(Ok(Value::Int(0)))),
@@ -26,10 +25,10 @@ macro_rules! conversions {
         Function::new("round", 1..=2, Computed(same_kind), |call| rounded(call, f64::round_ties_even, f64::round)),
         Function::new("floor", 1..=2, Computed(same_kind), |call| rounded(call, f64::floor, f64::floor)),
         Function::new("ceil ceiling", 1..=2, Computed(same_kind), |call| rounded(call, f64::ceil, f64::ceil)),
-    ]};
+    ])};
 }
 
-pub(super) static FUNCTIONS: &[Function] = conversions! {
+pub(super) static FAMILY: Family = with_conversions! {
     "toInt8" Int, integer::<8, true>;
     "toInt16" Int, integer::<16, true>;
     "toInt32" Int, integer::<32, true>;
@@ -63,7 +62,10 @@ fn integer<'a, const BITS: u32, const SIGNED: bool>(call: &Call<'a>) -> Outcome<
         }
         Value::Time(time, _) => time.timestamp().into(),
         Value::Date(day) => day.to_epoch_days().into(),
-        _ => Some(call.float(0)?).filter(|value| value.is_finite()).ok_or("inf and nan are no integers")? as i128,
+        _ => match call.float(0)? {
+            value if value.is_finite() => value as i128,
+            _ => return Err("inf and nan are no integers".into()),
+        },
     };
     let shifted = value << (128 - BITS);
     Ok(Value::Int(if SIGNED { shifted >> (128 - BITS) } else { (shifted as u128 >> (128 - BITS)) as i128 }))

@@ -2,10 +2,9 @@
 
 use ddlq_protocol::lexer::{self, Token, TokenKind};
 
-use super::Returns::Text;
-use super::{Call, Function, Outcome};
+use super::prelude::*;
 
-pub(super) static FUNCTIONS: &[Function] = &[
+pub(super) static FAMILY: Family = Family::Scalars(&[
     Function::new("formatReadableTimeDelta", 1..=3, Text, time_delta),
     Function::new("formatReadableSize", 1..=1, Text, |call| {
         scaled(call, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"])
@@ -14,12 +13,13 @@ pub(super) static FUNCTIONS: &[Function] = &[
         scaled(call, 1000.0, &["", " thousand", " million", " billion", " trillion", " quadrillion"])
     }),
     Function::new("normalizeQuery", 1..=1, Text, |call| Ok(normalize_query(call.text(0)?).into())),
-];
+]);
 
 fn scaled<'a>(call: &Call<'a>, step: f64, units: &[&str]) -> Outcome<'a> {
     let (mut value, mut unit) = (call.float(0)?, 0);
     while value.abs() >= step && unit + 1 < units.len() {
-        (value, unit) = (value / step, unit + 1);
+        value /= step;
+        unit += 1;
     }
     Ok(format!("{value:.2}{}", units[unit]).into())
 }
@@ -37,14 +37,18 @@ fn time_delta<'a>(call: &Call<'a>) -> Outcome<'a> {
     };
     let (seconds, largest, smallest) = (call.float(0)?, unit(1, 0)?, unit(2, 5)?);
     if !seconds.is_finite() {
-        return Ok(crate::Value::Float(seconds).to_string().into());
+        return Ok(Value::Float(seconds).to_string().into());
     }
     let mut rest = seconds.abs() as u64;
     let mut parts = Vec::new();
     for (name, size) in UNITS.get(largest..=smallest).ok_or("the largest unit comes first")? {
         let count = rest / size;
         rest %= size;
-        parts.extend((count > 0).then(|| format!("{count} {name}{}", if count == 1 { "" } else { "s" })));
+        match count {
+            0 => {}
+            1 => parts.push(format!("1 {name}")),
+            _ => parts.push(format!("{count} {name}s")),
+        }
     }
     let last = parts.pop().unwrap_or_else(|| format!("0 {}s", UNITS[smallest].0));
     let sign = if seconds < 0.0 { "-" } else { "" };
@@ -84,6 +88,8 @@ fn normalize_query(sql: &str) -> String {
             && tokens.get(at).is_some_and(|next| next.is("(") && next.start == token.end());
         out.push_str(if token.is_name() && is_generated && !is_call { "`?`" } else { token.text });
     }
-    out.push_str(if tokens.last().is_some_and(|last| last.end() < sql.len()) { " " } else { "" });
+    if tokens.last().is_some_and(|last| last.end() < sql.len()) {
+        out.push(' ');
+    }
     out
 }

@@ -5,18 +5,13 @@ use std::collections::HashMap;
 
 use datafusion::arrow::datatypes::DataType;
 
-use super::Returns::Computed;
-use super::arrays::SAME_TYPE;
-use super::{Call, Function, Outcome, list_of};
-use crate::Value;
+use super::prelude::*;
+use crate::hidden::{MOST_FREQUENT, QUANTILES};
 
-pub(crate) const MOST_FREQUENT: &str = "\u{2063}topK";
-pub(crate) const QUANTILES: &str = "\u{2063}quantiles";
-
-pub(super) static FUNCTIONS: &[Function] = &[
+pub(super) static FAMILY: Family = Family::Scalars(&[
     Function::new(MOST_FREQUENT, 2..=2, SAME_TYPE, most_frequent),
     Function::new(QUANTILES, 2..=1000, Computed(|_| Ok(list_of(DataType::Float64))), quantiles),
-];
+]);
 
 /// Values that are as frequent as each other stay in the order in which they first came.
 fn most_frequent<'a>(call: &Call<'a>) -> Outcome<'a> {

@@ -1,18 +1,14 @@
 //! Text. As in ClickHouse, positions count bytes unless the name ends in UTF8.
 
-use std::ops::Range;
-
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex::Captures;
 
-use super::Returns::{Bool, Computed, Int, Text, Texts};
-use super::{Call, Function, Outcome, list_of};
-use crate::Value;
+use super::prelude::*;
 
 /// The longest text that replacing and formatting may build.
 const MAX_TEXT_BYTES: usize = 64 << 20;
 
-pub(super) static FUNCTIONS: &[Function] = &[
+pub(super) static FAMILY: Family = Family::Scalars(&[
     Function::new("toString", 1..=2, Text, |call| match call.values[0] {
         Value::Time(_, decimals) => Ok(Value::Time(call.time(0)?, *decimals).to_string().into()),
         value => Ok(plain(value).into()),
@@ -30,11 +26,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("upperUTF8", 1..=1, Text, |call| Ok(call.text(0)?.to_uppercase().into())),
     Function::new("substring substr mid", 2..=3, Text, |call| {
         let bytes = call.text(0)?.as_bytes();
-        Ok(Value::Text(String::from_utf8_lossy(&bytes[part(call, bytes.len())?])))
+        Ok(Value::Text(String::from_utf8_lossy(&bytes[call.selected_range(bytes.len())?])))
     }),
     Function::new("substringUTF8", 2..=3, Text, |call| {
         let chars: Vec<_> = call.text(0)?.chars().collect();
-        Ok(String::from_iter(&chars[part(call, chars.len())?]).into())
+        Ok(String::from_iter(&chars[call.selected_range(chars.len())?]).into())
     }),
     Function::new("right", 2..=2, Text, |call| {
         let (bytes, count) = (call.text(0)?.as_bytes(), call.int(1)?);
@@ -88,7 +84,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("errorCodeToName", 1..=1, Text, |call| {
         Ok(i32::try_from(call.int(0)?).ok().and_then(ddlq_protocol::codes::name).unwrap_or("").into())
     }),
-];
+]);
 
 /// A number has no leading zero bytes, and a negative one is 64 bits wide.
 fn hex<'a>(call: &Call<'a>) -> Outcome<'a> {
@@ -113,20 +109,16 @@ fn joined<'a>(parts: impl Iterator<Item = impl AsRef<str>>) -> Outcome<'a> {
     let mut text = String::new();
     for part in parts {
         text.push_str(part.as_ref());
-        if text.len() > MAX_TEXT_BYTES {
-            return Err(format!("the result is longer than the limit of {MAX_TEXT_BYTES} bytes"));
-        }
+        check_length(&text)?;
     }
     Ok(text.into())
 }
 
-/// The range that arguments 2 and 3 select. Negative ones count from the end.
-pub(super) fn part(call: &Call, length: usize) -> Result<Range<usize>, String> {
-    let (length, offset, count) = (length as i64, call.int(1)?, call.int_or(2, i64::MAX)?);
-    let start = if offset > 0 { offset - 1 } else { length + offset };
-    let end = if count < 0 { length + count } else { start.saturating_add(count) };
-    let start = start.clamp(0, length);
-    Ok(start as usize..end.clamp(start, length) as usize)
+fn check_length(text: &str) -> Result<(), String> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(format!("the result is longer than the limit of {MAX_TEXT_BYTES} bytes"));
+    }
+    Ok(())
 }
 
 fn first_group(captures: Captures<'_>) -> Value<'_> {
@@ -155,33 +147,48 @@ fn replace_matches<'a>(call: &Call<'a>, limit: usize) -> Outcome<'a> {
             _ => template.push(c),
         }
     }
+    let mut result = String::new();
     let mut copied = 0;
-    let parts = regex.captures_iter(text).take(limit).map(Some).chain([None]).map(|captures| {
-        let Some(captures) = captures else { return text[copied..].to_owned() };
+    for captures in regex.captures_iter(text).take(limit) {
         let whole = captures.get_match();
-        let mut part = text[std::mem::replace(&mut copied, whole.end())..whole.start()].to_owned();
-        captures.expand(&template, &mut part);
-        part
-    });
-    joined(parts)
+        result.push_str(&text[copied..whole.start()]);
+        captures.expand(&template, &mut result);
+        check_length(&result)?;
+        copied = whole.end();
+    }
+    joined([&result, &text[copied..]].into_iter())
 }
 
+enum Part<'a> {
+    Text(&'a str),
+    Argument(&'a Value<'a>),
+}
+
+/// `{}` is the next argument and `{0}` the first. A doubled brace is one brace.
 fn format<'a>(call: &Call<'a>) -> Outcome<'a> {
     let mut rest = call.text(0)?;
-    let (mut parts, mut next) = (Vec::new(), 0);
-    while let Some(at) = rest.find(['{', '}']) {
-        parts.push(Ok(&rest[..at]));
-        rest = &rest[at..];
+    let arguments = &call.values[1..];
+    let mut parts = Vec::new();
+    let mut placeholders = 0;
+    while let Some(brace) = rest.find(['{', '}']) {
+        parts.push(Part::Text(&rest[..brace]));
+        rest = &rest[brace..];
         if rest.starts_with("{{") || rest.starts_with("}}") {
-            parts.push(Ok(&rest[..1]));
+            parts.push(Part::Text(&rest[..1]));
             rest = &rest[2..];
             continue;
         }
-        let (index, after) =
-            rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).ok_or("a brace is not matched; double it")?;
-        let index = if index.is_empty() { Some(next) } else { index.parse().ok() };
-        parts.push(Err(index.and_then(|at: usize| call.values[1..].get(at)).ok_or("a placeholder has no argument")?));
-        (rest, next) = (after, next + 1);
+        let placeholder = rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+        let (inside, after) = placeholder.ok_or("a brace is not matched; double it")?;
+        let index = if inside.is_empty() { Some(placeholders) } else { inside.parse::<usize>().ok() };
+        let argument = index.and_then(|index| arguments.get(index)).ok_or("a placeholder has no argument")?;
+        parts.push(Part::Argument(argument));
+        placeholders += 1;
+        rest = after;
     }
-    joined(parts.into_iter().chain([Ok(rest)]).map(|part| part.map_or_else(|value| plain(value), String::from)))
+    parts.push(Part::Text(rest));
+    joined(parts.into_iter().map(|part| match part {
+        Part::Text(text) => text.to_owned(),
+        Part::Argument(value) => plain(value),
+    }))
 }

@@ -6,14 +6,14 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::ReturnFieldArgs;
 
-use super::Returns::{Computed, Date, Int, Interval, Text, Time};
 use super::calendar::{self, Unit};
-use super::{Call, Function, Outcome, literal_text};
-use crate::Value;
+use super::definition::literal_text;
+use super::prelude::*;
+use crate::hidden::SHIFT;
 
 const SECOND: i64 = 1_000_000_000;
 
-pub(super) static FUNCTIONS: &[Function] = &[
+pub(super) static FAMILY: Family = Family::Scalars(&[
     Function::new("toDateTime parseDateTimeBestEffort", 1..=2, Time, |call| Ok(Value::Time(call.time(0)?, 0))).zoned(),
     Function::new("toDateTime64", 2..=3, Computed(precise_time), |call| {
         Ok(Value::Time(call.time(0)?.trunc_subsecs(call.int(1)? as u16), 0))
@@ -60,16 +60,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Unit::parse(call.text(2)?)?.start(call.time(0)?, count).ok_or_else(|| "the interval is too long".into())
     })
     .zoned(),
-    Function::new("\u{2063}shift", 3..=3, super::arrays::SAME_TYPE, |call| {
-        let Value::Interval(months, days, nanoseconds) = *call.values[1] else {
-            return Err("argument 2 must be an interval".into());
-        };
-        let [months, days, nanoseconds] =
-            [months.into(), days.into(), nanoseconds].map(|part: i64| part.saturating_mul(call.int(2).unwrap_or(1)));
-        calendar::shift(call.time(0)?, months, days, nanoseconds)
-            .map(|time| Value::Time(time, 0))
-            .ok_or_else(|| "the time is out of range".into())
-    }),
+    Function::new(SHIFT, 3..=3, SAME_TYPE, shift),
     Function::new("toUnixTimestamp", 1..=2, Int, |call| match call.values[0] {
         Value::Date(day) => Ok(Value::Int(i128::from(day.to_epoch_days()) * 86_400)),
         _ => part(call, |time| time.timestamp()),
@@ -84,10 +75,20 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("toIntervalMonth", 1..=1, Interval, |call| interval(call, 1, 0, 0)),
     Function::new("toIntervalQuarter", 1..=1, Interval, |call| interval(call, 3, 0, 0)),
     Function::new("toIntervalYear", 1..=1, Interval, |call| interval(call, 12, 0, 0)),
-];
+]);
 
 fn part<'a>(call: &Call<'a>, of: fn(DateTime<Tz>) -> i64) -> Outcome<'a> {
     Ok(Value::Int(of(call.time(0)?).into()))
+}
+
+fn shift<'a>(call: &Call<'a>) -> Outcome<'a> {
+    let Value::Interval(months, days, nanoseconds) = *call.values[1] else {
+        return Err("argument 2 must be an interval".into());
+    };
+    let sign = call.int(2)?;
+    let signed = |part: i64| part.saturating_mul(sign);
+    let shifted = calendar::shift(call.time(0)?, signed(months.into()), signed(days.into()), signed(nanoseconds));
+    Ok(Value::Time(shifted.ok_or("the time is out of range")?, 0))
 }
 
 fn day_digits(time: DateTime<Tz>) -> i64 {

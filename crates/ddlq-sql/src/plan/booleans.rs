@@ -27,7 +27,7 @@ pub(super) fn is_declared(expr: &Expr, node: &LogicalPlan) -> bool {
             is_declared(&both.left, node) || is_declared(&both.right, node)
         }
         Expr::Case(case) => case.when_then_expr.iter().any(|(_, then)| is_declared(then, node)),
-        Expr::ScalarFunction(call) if [crate::functions::CONDITION, "coalesce"].contains(&call.name()) => {
+        Expr::ScalarFunction(call) if [crate::hidden::CONDITION, "coalesce"].contains(&call.name()) => {
             let is_bool = |argument: &Expr| {
                 node.inputs().first().is_some_and(|input| {
                     datafusion::logical_expr::ExprSchemable::get_type(argument, input.schema())

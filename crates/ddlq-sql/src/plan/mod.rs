@@ -2,17 +2,18 @@
 
 mod booleans;
 mod lambdas;
+mod lookup_keys;
 mod notes;
 mod nullability;
 mod operators;
 mod ordering;
-mod paths;
 mod results;
+mod tables;
 mod type_names;
 
 pub(crate) use booleans::is_declared_bool;
 pub(crate) use lambdas::state_safe_for_lambdas;
+pub(crate) use lookup_keys::resolve_key_subqueries;
 pub(crate) use notes::table_notes;
 pub(crate) use operators::{Operators, ZonedTimestamps};
-pub(crate) use paths::resolve_path_subqueries;
 pub(crate) use results::ClickHouseResults;

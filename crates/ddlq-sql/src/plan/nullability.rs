@@ -3,7 +3,9 @@
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Distinct, Expr, JoinType, LogicalPlan};
 
-use crate::functions;
+use super::tables::columns_where;
+use crate::functions::{self, Nulls};
+use crate::hidden;
 
 /// Whether `expr`, which `node` computes from its inputs, is of a nullable type.
 pub(super) fn may_be_null(expr: &Expr, node: &LogicalPlan) -> bool {
@@ -46,11 +48,14 @@ impl Tracer {
             Expr::WindowFunction(window) => {
                 window.fun.name() != "count" && window.params.args.iter().any(|value| self.expression(value, node))
             }
-            Expr::ScalarFunction(call) => match (call.name(), functions::null_behaviour(call.name())) {
-                ("coalesce", _) => call.args.iter().all(|argument| self.expression(argument, node)),
-                ("nullif" | functions::NULLABLE, _) | (_, Some((true, _))) => true,
-                (_, Some((_, false))) => false,
-                _ => self.any_part(expr, node),
+            Expr::ScalarFunction(call) if call.name() == "coalesce" => {
+                call.args.iter().all(|argument| self.expression(argument, node))
+            }
+            Expr::ScalarFunction(call) if ["nullif", hidden::NULLABLE].contains(&call.name()) => true,
+            Expr::ScalarFunction(call) => match functions::scalar(call.name()).map(|function| function.nulls) {
+                Some(Nulls::Produce) => true,
+                Some(Nulls::Absorb) => false,
+                Some(Nulls::Propagate) | None => self.any_part(expr, node),
             },
             _ => self.any_part(expr, node),
         }
@@ -69,8 +74,11 @@ impl Tracer {
     fn output(&mut self, plan: &LogicalPlan, at: usize) -> bool {
         let same_column = || Expr::Column(plan.schema().qualified_field(at).into());
         match plan {
-            // Its columns are nullable only for znodes that may not be read.
-            LogicalPlan::TableScan(scan) if scan.table_name.table() == "zookeeper" => false,
+            LogicalPlan::TableScan(_) => {
+                let field = plan.schema().field(at);
+                field.is_nullable()
+                    && !columns_where(plan, |column| column.is_null_only_if_refused).contains(field.name())
+            }
             LogicalPlan::Projection(projection) => self.expression(&projection.expr[at], plan),
             LogicalPlan::Aggregate(aggregate) if !matches!(aggregate.group_expr[..], [Expr::GroupingSet(_)]) => {
                 let mut outputs = aggregate.group_expr.iter().chain(&aggregate.aggr_expr);

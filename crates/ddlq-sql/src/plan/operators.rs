@@ -11,26 +11,28 @@ use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, bi
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
 
 use crate::functions::{self, as_number};
+use crate::hidden::SHIFT;
+use crate::time_text::read_time;
 
+/// An operand's type, as far as it decides what an operator means.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sort {
+enum TypeClass {
     Number,
     Condition,
-    /// Whether it has whole seconds.
-    Time(bool),
+    Time { is_whole_seconds: bool },
     Date,
     Interval,
     Other,
 }
 
-fn sort_of(expr: &Expr, schema: &DFSchema) -> Sort {
+fn class_of(expr: &Expr, schema: &DFSchema) -> TypeClass {
     match expr.get_type(schema) {
-        Ok(DataType::Boolean) => Sort::Condition,
-        Ok(DataType::Timestamp(unit, _)) => Sort::Time(unit == TimeUnit::Second),
-        Ok(DataType::Date32) => Sort::Date,
-        Ok(DataType::Interval(_)) => Sort::Interval,
-        Ok(number) if number.is_numeric() => Sort::Number,
-        _ => Sort::Other,
+        Ok(DataType::Boolean) => TypeClass::Condition,
+        Ok(DataType::Timestamp(unit, _)) => TypeClass::Time { is_whole_seconds: unit == TimeUnit::Second },
+        Ok(DataType::Date32) => TypeClass::Date,
+        Ok(DataType::Interval(_)) => TypeClass::Interval,
+        Ok(number) if number.is_numeric() => TypeClass::Number,
+        _ => TypeClass::Other,
     }
 }
 
@@ -45,45 +47,47 @@ impl Operators {
     }
 
     fn call<const N: usize>(&self, name: &str, arguments: [Expr; N]) -> Expr {
-        let function = functions::lookup(name).unwrap_or_else(|| unreachable!("{name} is one of our functions"));
+        let function = functions::scalar(name).unwrap_or_else(|| unreachable!("{name} is one of our functions"));
         functions::udf(function, self.zone).call(arguments.into())
     }
 
     fn arithmetic(
         &self,
-        (left, left_sort): (Expr, Sort),
+        (left, left_class): (Expr, TypeClass),
         op: Operator,
-        (right, right_sort): (Expr, Sort),
+        (right, right_class): (Expr, TypeClass),
     ) -> Option<Expr> {
-        use Sort::{Condition, Date, Interval, Number, Time};
+        use TypeClass::{Condition, Date, Interval, Number, Time};
         let is_step = matches!(op, Operator::Plus | Operator::Minus);
         let apply = |left, right| binary_expr(left, op, right);
         // Arrow's own arithmetic fails on an hour that the clocks skip or repeat.
-        let shift = |time, interval| {
-            self.call("\u{2063}shift", [time, interval, lit(if op == Operator::Plus { 1 } else { -1 })])
-        };
-        Some(match (left_sort, right_sort) {
+        let shift = |time, interval| self.call(SHIFT, [time, interval, lit(if op == Operator::Plus { 1 } else { -1 })]);
+        Some(match (left_class, right_class) {
             (Number | Condition, Number | Condition) if op == Operator::Divide => {
                 apply(cast(left, DataType::Float64), cast(right, DataType::Float64))
             }
             (Number | Condition, Number | Condition) => apply(as_number(left), as_number(right)),
-            (Time(true), Time(true)) | (Date, Date) if op == Operator::Minus => {
+            (Time { is_whole_seconds: true }, Time { is_whole_seconds: true }) | (Date, Date)
+                if op == Operator::Minus =>
+            {
                 apply(self.call("toInt64", [left]), self.call("toInt64", [right]))
             }
-            (Time(_), Time(_)) if op == Operator::Minus => {
+            (Time { .. }, Time { .. }) if op == Operator::Minus => {
                 apply(self.call("toFloat64", [left]), self.call("toFloat64", [right]))
             }
-            (Time(_), Number) if is_step => shift(left, self.call("toIntervalSecond", [right])),
-            (Time(_), Interval) if is_step => shift(left, right),
-            (Interval, Time(_)) if op == Operator::Plus => shift(right, left),
+            (Time { .. }, Number) if is_step => shift(left, self.call("toIntervalSecond", [right])),
+            (Time { .. }, Interval) if is_step => shift(left, right),
+            (Interval, Time { .. }) if op == Operator::Plus => shift(right, left),
             (Date, Number) if is_step => apply(left, self.call("toIntervalDay", [right])),
-            (Number, Time(_) | Date) if op == Operator::Plus => {
-                return self.arithmetic((right, right_sort), op, (left, left_sort));
+            (Number, Time { .. } | Date) if op == Operator::Plus => {
+                return self.arithmetic((right, right_class), op, (left, left_class));
             }
             (Date, Interval) if is_step && is_shorter_than_a_day(&right) => {
                 shift(self.call("toDateTime", [left]), right)
             }
-            (Time(_), Number) => return self.arithmetic((self.call("toInt64", [left]), Number), op, (right, Number)),
+            (Time { .. }, Number) => {
+                return self.arithmetic((self.call("toInt64", [left]), Number), op, (right, Number));
+            }
             _ => return None,
         })
     }
@@ -91,20 +95,24 @@ impl Operators {
     /// Whether it is a time that Arrow cannot read, such as one in an hour that the clocks skip or repeat.
     fn is_unclear_time(&self, expr: &Expr) -> bool {
         let Some(text) = expr.as_literal().and_then(|value| value.try_as_str()?) else { return false };
-        string_to_datetime(&self.zone, text).is_err() && functions::read_time(text, self.zone).is_some()
+        string_to_datetime(&self.zone, text).is_err() && read_time(text, self.zone).is_some()
     }
 
     /// The left side of a comparison, as what the right side can be compared with.
-    fn comparable(&self, expr: Expr, own: Sort, other: Sort) -> Expr {
+    fn comparable(&self, expr: Expr, own: TypeClass, other: TypeClass) -> Expr {
         match (own, other) {
-            (Sort::Condition, Sort::Number) => as_number(expr),
-            (Sort::Number, Sort::Time(false)) => self.call("toDateTime64", [expr, lit(6_i64)]),
-            (Sort::Other, Sort::Time(false)) if self.is_unclear_time(&expr) => {
+            (TypeClass::Condition, TypeClass::Number) => as_number(expr),
+            (TypeClass::Number, TypeClass::Time { is_whole_seconds: false }) => {
                 self.call("toDateTime64", [expr, lit(6_i64)])
             }
-            (Sort::Number | Sort::Date, Sort::Time(_)) => self.call("toDateTime", [expr]),
-            (Sort::Other, Sort::Time(_)) if self.is_unclear_time(&expr) => self.call("toDateTime", [expr]),
-            (Sort::Number, Sort::Date) => self.call("toDate", [expr]),
+            (TypeClass::Other, TypeClass::Time { is_whole_seconds: false }) if self.is_unclear_time(&expr) => {
+                self.call("toDateTime64", [expr, lit(6_i64)])
+            }
+            (TypeClass::Number | TypeClass::Date, TypeClass::Time { .. }) => self.call("toDateTime", [expr]),
+            (TypeClass::Other, TypeClass::Time { .. }) if self.is_unclear_time(&expr) => {
+                self.call("toDateTime", [expr])
+            }
+            (TypeClass::Number, TypeClass::Date) => self.call("toDate", [expr]),
             _ => expr,
         }
     }
@@ -139,13 +147,15 @@ impl ExprPlanner for Operators {
                 return Ok(PlannerResult::Planned(self.call("concat", [raw.left, raw.right])));
             }
             Eq | NotEq | Lt | LtEq | Gt | GtEq => {
-                let (left, right) = (sort_of(&raw.left, schema), sort_of(&raw.right, schema));
-                let (left, right) = (self.comparable(raw.left, left, right), self.comparable(raw.right, right, left));
+                let left_class = class_of(&raw.left, schema);
+                let right_class = class_of(&raw.right, schema);
+                let left = self.comparable(raw.left, left_class, right_class);
+                let right = self.comparable(raw.right, right_class, left_class);
                 return Ok(PlannerResult::Original(RawBinaryExpr { op: raw.op, left, right }));
             }
             _ => return Ok(PlannerResult::Original(raw)),
         };
-        let [left, right] = [&raw.left, &raw.right].map(|side| (side.clone(), sort_of(side, schema)));
+        let [left, right] = [&raw.left, &raw.right].map(|side| (side.clone(), class_of(side, schema)));
         Ok(self.arithmetic(left, op, right).map_or(PlannerResult::Original(raw), PlannerResult::Planned))
     }
 

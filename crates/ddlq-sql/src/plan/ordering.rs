@@ -6,10 +6,10 @@ use std::sync::Arc;
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, LogicalPlanBuilder, SortExpr};
 
-const KEY: &str = "\u{2063}sort key ";
+use crate::hidden::SORT_KEY;
 
 pub(super) fn is_carried_key(expr: &Expr) -> bool {
-    matches!(expr, Expr::Column(column) if column.name.starts_with(KEY))
+    matches!(expr, Expr::Column(column) if column.name.starts_with(SORT_KEY))
 }
 
 pub(super) fn follow_input_order(mut aggregate: Aggregate) -> Result<Aggregate> {
@@ -34,7 +34,7 @@ fn carry_keys(plan: &LogicalPlan) -> Result<Option<(LogicalPlan, Vec<SortExpr>)>
     if let LogicalPlan::Sort(sort) = plan
         && sort.fetch.is_none()
     {
-        let name = |at: usize| format!("{KEY}{at}");
+        let name = |at: usize| format!("{SORT_KEY}{at}");
         let carried = sort.expr.iter().enumerate().map(|(at, key)| key.expr.clone().alias(name(at)));
         let columns: Vec<_> = sort.input.schema().columns().into_iter().map(Expr::Column).chain(carried).collect();
         let keys =
@@ -46,7 +46,10 @@ fn carry_keys(plan: &LogicalPlan) -> Result<Option<(LogicalPlan, Vec<SortExpr>)>
     }
     let keeps_order =
         matches!(plan, LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) | LogicalPlan::Filter(_));
-    let Some((input, keys)) = (if keeps_order { carry_keys(plan.inputs()[0])? } else { None }) else { return Ok(None) };
+    if !keeps_order {
+        return Ok(None);
+    }
+    let Some((input, keys)) = carry_keys(plan.inputs()[0])? else { return Ok(None) };
     let input = LogicalPlanBuilder::new(input);
     let rebuilt = match plan {
         LogicalPlan::Projection(node) => {

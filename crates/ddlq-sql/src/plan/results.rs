@@ -17,8 +17,8 @@ use ddlq_tables::enums::{Enum, rewrite_expressions};
 
 use super::nullability::may_be_null;
 use super::type_names::type_name_of;
-use crate::Value;
-use crate::functions::TYPE_DEFAULT;
+use crate::hidden::TYPE_DEFAULT;
+use crate::{Value, values};
 
 #[derive(Debug)]
 pub(crate) struct ClickHouseResults;
@@ -85,7 +85,7 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
         }
         Expr::ScalarFunction(call) if call.name() == TYPE_DEFAULT => {
             let data_type = call.args[0].get_type(&merge_schema(&node.inputs()))?;
-            let value = if may_be_null(&call.args[0], node) { Value::Null } else { Value::default_of(&data_type) };
+            let value = if may_be_null(&call.args[0], node) { Value::Null } else { values::default_of(&data_type) };
             return default_value(value, &data_type);
         }
         Expr::InSubquery(test) if test.negated => {
@@ -111,7 +111,7 @@ fn add_defaults(aggregate: Aggregate) -> Result<LogicalPlan> {
             _ if !aggregate.group_expr.is_empty() && call.params.filter.is_none() => continue,
             "array_agg" => Value::List(Vec::new()),
             _ if may_be_null(expr, &plan) => continue,
-            "sum" | "min" | "max" | "first_value" | "last_value" => Value::default_of(&data_type),
+            "sum" | "min" | "max" | "first_value" | "last_value" => values::default_of(&data_type),
             "avg" | "percentile_cont" if data_type == DataType::Float64 => Value::Float(f64::NAN),
             _ => continue,
         };
@@ -124,5 +124,5 @@ fn add_defaults(aggregate: Aggregate) -> Result<LogicalPlan> {
 }
 
 fn default_value(value: Value, data_type: &DataType) -> Result<Expr> {
-    Ok(lit(ScalarValue::try_from_array(&Value::to_array(vec![value], data_type)?, 0)?))
+    Ok(lit(ScalarValue::try_from_array(&values::to_array(vec![value], data_type)?, 0)?))
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use datafusion::sql::sqlparser::ast::{Expr, Query, VisitMut, VisitorMut, visit_expressions};
 
-use super::{Rewriter, finish, flow};
+use super::rewriter::{FormerNames, Rewriter, finish, flow};
 use crate::{Error, Result};
 
 const MAX_ALIAS_CHAIN: usize = 64;
@@ -15,8 +15,8 @@ const MAX_EXPANDED_DEPTH: usize = 400;
 #[derive(Default)]
 pub(super) struct Aliases {
     pub(super) definitions: HashMap<String, Rc<Expr>>,
-    /// Columns under their old names. The first of a pair is the qualifier, or empty.
-    pub(super) old_columns: HashMap<(String, String), &'static str>,
+    /// By qualifier, which is empty for none.
+    pub(super) former_names: HashMap<String, FormerNames>,
 }
 
 /// Where an expression stands.
@@ -32,6 +32,7 @@ struct Expander<'r, 'a> {
     aliases: &'r Aliases,
     /// The aliases being expanded, and the parameters of the lambdas around.
     shadowed: Vec<String>,
+    /// Above 0 where no aggregate can stand: before grouping, and inside another aggregate.
     aggregates_barred: usize,
     subqueries: usize,
     depth: usize,
@@ -95,8 +96,8 @@ impl Expander<'_, '_> {
                 && !(self.aggregates_barred > 0 && self.rewriter.has_aggregate(definition))
         });
         let Some(definition) = definition else {
-            if let Some(column) = self.aliases.old_columns.get(&(qualifier, name)) {
-                ident.value = (*column).into();
+            if let Some(column) = self.aliases.former_names.get(&qualifier).and_then(|names| names.get(&*name)) {
+                ident.value = column.clone();
             }
             return Ok(());
         };
@@ -129,7 +130,9 @@ impl VisitorMut for Expander<'_, '_> {
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         self.depth += 1;
-        self.aggregates_barred += usize::from(self.rewriter.is_aggregate(expr));
+        if self.rewriter.is_aggregate(expr) {
+            self.aggregates_barred += 1;
+        }
         if let Expr::Lambda(lambda) = expr {
             self.shadowed.extend(lambda.params.iter().map(|parameter| parameter.name.value.clone()));
         }
@@ -145,7 +148,9 @@ impl VisitorMut for Expander<'_, '_> {
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         self.depth -= 1;
-        self.aggregates_barred -= usize::from(self.rewriter.is_aggregate(expr));
+        if self.rewriter.is_aggregate(expr) {
+            self.aggregates_barred -= 1;
+        }
         if let Expr::Lambda(lambda) = expr {
             self.shadowed.truncate(self.shadowed.len() - lambda.params.len());
         }

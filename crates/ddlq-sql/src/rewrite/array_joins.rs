@@ -9,10 +9,9 @@ use datafusion::sql::sqlparser::ast::{
     visit_expressions_mut,
 };
 
-use super::Rewriter;
-use super::build::{self, arguments, as_integer, call, function_name};
-use super::select::expression_of;
-use crate::functions::SPREAD;
+use super::build::{self, arguments, as_integer, call, expression_of, function_name};
+use super::rewriter::Rewriter;
+use crate::hidden::SPREAD;
 use crate::{Error, Result};
 
 impl Rewriter<'_> {
@@ -141,7 +140,9 @@ impl Visitor for Finder {
     }
 
     fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
-        self.enclosures -= usize::from(joined_array(expr).is_some());
+        if joined_array(expr).is_some() {
+            self.enclosures -= 1;
+        }
         ControlFlow::Continue(())
     }
 }

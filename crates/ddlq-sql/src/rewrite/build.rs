@@ -1,14 +1,15 @@
-//! Making syntax trees.
+//! Making syntax trees, and taking them apart.
 
 use std::ops::ControlFlow;
 
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName,
-    Query, visit_expressions_mut,
+    self, BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    ObjectName, ObjectNamePart, Query, SelectItem, TableFactor, UnaryOperator, visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 
+use crate::hidden::CONDITION;
 use crate::text::Dialect;
 use crate::{Error, Result, Value};
 
@@ -124,5 +125,55 @@ fn value_literal(value: &Value) -> Result<Expr> {
             Expr::Array(ast::Array { elem: items.iter().map(value_literal).collect::<Result<_>>()?, named: false })
         }
         _ => return Err(Error::unsupported("a parameter of this type", "bind a number, string or time")),
+    })
+}
+
+/// Makes a number usable as a condition.
+pub(super) fn as_condition(expr: &mut Expr) {
+    use BinaryOperator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
+    match expr {
+        Expr::Nested(inner) => as_condition(inner),
+        Expr::BinaryOp { op: And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq, .. }
+        | Expr::UnaryOp { op: UnaryOperator::Not, .. }
+        | Expr::IsNull(_)
+        | Expr::IsNotNull(_)
+        | Expr::InList { .. }
+        | Expr::InSubquery { .. }
+        | Expr::Exists { .. }
+        | Expr::AnyOp { .. }
+        | Expr::AllOp { .. }
+        | Expr::Like { .. }
+        | Expr::ILike { .. } => {}
+        _ => *expr = call(CONDITION, [take(expr)]),
+    }
+}
+
+pub(super) fn expression_of(item: &SelectItem) -> Option<&Expr> {
+    if let SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } = item { Some(expr) } else { None }
+}
+
+pub(super) fn last_part(name: &ObjectName) -> &str {
+    name.0.last().and_then(ObjectNamePart::as_ident).map_or("", |ident| &ident.value)
+}
+
+/// The table inside `cluster(…)` or `clusterAllReplicas(…)`. Every replica would return the same rows, so it
+/// is read once.
+pub(super) fn cluster_table(table: &TableFactor) -> Option<Result<ObjectName>> {
+    let TableFactor::Table { name, args: Some(arguments), .. } = table else { return None };
+    ["cluster", "clusterAllReplicas"].iter().find(|known| known.eq_ignore_ascii_case(last_part(name)))?;
+    let parts = |argument: &FunctionArg| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::CompoundIdentifier(parts))) => Some(parts.clone()),
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Identifier(part))) => Some(vec![part.clone()]),
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(text)) => {
+            Some(as_string(text)?.split('.').map(self::name).collect())
+        }
+        _ => None,
+    };
+    let parts: Vec<_> = arguments.args.iter().skip(1).map_while(parts).flatten().take(2).collect();
+    let help = "write it as clusterAllReplicas('name', system.distributed_ddl_queue)";
+    Some(if parts.is_empty() {
+        Err(Error::unsupported("this form of cluster function", help))
+    } else {
+        Ok(parts.into())
     })
 }

@@ -6,10 +6,10 @@ use datafusion::sql::sqlparser::ast::{
     self, BinaryOperator, CastKind, Expr, Query, UnaryOperator, VisitMut, VisitorMut,
 };
 
-use super::build::{self, call, take};
-use super::{Rewriter, Scope, finish, flow};
-use crate::functions::CONDITION;
-use crate::{Error, Result};
+use super::build::{self, as_condition, call, take};
+use super::rewriter::{Rewriter, Scope, finish, flow};
+use crate::hidden::{NULLABLE, NUMBER};
+use crate::{Error, Result, functions};
 
 struct Lowering<'r, 'a> {
     rewriter: &'r mut Rewriter<'a>,
@@ -18,26 +18,6 @@ struct Lowering<'r, 'a> {
     subqueries: usize,
     /// How many `(a, b) IN …` are open.
     tuple_tests: usize,
-}
-
-/// Makes a number usable as a condition.
-pub(super) fn as_condition(expr: &mut Expr) {
-    use BinaryOperator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
-    match expr {
-        Expr::Nested(inner) => as_condition(inner),
-        Expr::BinaryOp { op: And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq, .. }
-        | Expr::UnaryOp { op: UnaryOperator::Not, .. }
-        | Expr::IsNull(_)
-        | Expr::IsNotNull(_)
-        | Expr::InList { .. }
-        | Expr::InSubquery { .. }
-        | Expr::Exists { .. }
-        | Expr::AnyOp { .. }
-        | Expr::AllOp { .. }
-        | Expr::Like { .. }
-        | Expr::ILike { .. } => {}
-        _ => *expr = call(CONDITION, [take(expr)]),
-    }
 }
 
 fn tests_tuple(expr: &Expr) -> bool {
@@ -77,14 +57,14 @@ impl Rewriter<'_> {
         }
         let is_ours = ["touint", "tofloat3", "tofloat6", "todatetime"].iter().any(|start| function.starts_with(start))
             || ["tostring", "todate", "toint8", "toint16", "toint32", "toint64"].contains(&&*function);
-        if !is_ours || !super::is_clickhouse_function(&function) {
+        if !is_ours || functions::lookup(&function).is_none() {
             return Ok(None);
         }
         let parameters = parameters.split(',').map(str::trim).filter(|parameter| !parameter.is_empty());
         let parameters = parameters
             .map(|text| text.parse::<u8>().map_or_else(|_| build::string(text.trim_matches('\'')), build::number));
         let converted = self.scalar_call(&function, [value.clone()].into_iter().chain(parameters).collect())?;
-        Ok(converted.map(|value| if is_nullable { call(crate::functions::NULLABLE, [value]) } else { value }))
+        Ok(converted.map(|value| if is_nullable { call(NULLABLE, [value]) } else { value }))
     }
 
     fn parameter(&self, at: usize) -> Result<Option<Expr>> {
@@ -120,10 +100,12 @@ impl Lowering<'_, '_> {
             Expr::UnaryOp { op: UnaryOperator::Minus, expr }
                 if !matches!(**expr, Expr::Value(_) | Expr::Interval(_)) =>
             {
-                Some(build::fill(&format!("-\"{}\"($1)", crate::functions::NUMBER), &[take(expr)])?)
+                Some(build::fill("-$1", &[call(NUMBER, [take(expr)])])?)
             }
             Expr::Case { operand: None, conditions, .. } => {
-                conditions.iter_mut().for_each(|arm| as_condition(&mut arm.condition));
+                for arm in conditions {
+                    as_condition(&mut arm.condition);
+                }
                 None
             }
             // As comparisons, so that a time can stand between two numbers.
@@ -145,13 +127,13 @@ impl Lowering<'_, '_> {
             // `= ANY (SELECT …)` holds a set, not one value.
             Expr::AnyOp { right, .. } | Expr::AllOp { right, .. }
                 if let Expr::Function(wrapped) = &**right
-                    && build::function_name(wrapped) == crate::functions::NULLABLE =>
+                    && build::function_name(wrapped) == NULLABLE =>
             {
                 let set = build::arguments(&wrapped.args)[0].clone();
                 **right = set;
                 None
             }
-            Expr::Subquery(_) => Some(call(crate::functions::NULLABLE, [take(expr)])),
+            Expr::Subquery(_) => Some(call(NULLABLE, [take(expr)])),
             Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_) => {
                 self.rewriter.notice("a rolled-up key is NULL here, and '' or 0 in ClickHouse");
                 None
@@ -182,13 +164,16 @@ impl VisitorMut for Lowering<'_, '_> {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        self.tuple_tests += usize::from(tests_tuple(expr));
-
+        if tests_tuple(expr) {
+            self.tuple_tests += 1;
+        }
         ControlFlow::Continue(())
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        self.tuple_tests -= usize::from(tests_tuple(expr));
+        if tests_tuple(expr) {
+            self.tuple_tests -= 1;
+        }
         flow(if self.subqueries == 0 { self.rewrite(expr) } else { Ok(()) })
     }
 }

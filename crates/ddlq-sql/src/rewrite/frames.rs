@@ -5,17 +5,16 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Function, NamedWindowDefinition, NamedWindowExpr, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowType,
 };
 
-use super::Rewriter;
 use super::build::{self, arguments, as_integer, call, function_name};
-use crate::functions::TYPE_DEFAULT;
+use super::rewriter::Rewriter;
+use crate::functions::InFrame;
+use crate::hidden::TYPE_DEFAULT;
 use crate::{Error, Result};
 
-pub(super) const IN_FRAME: &str = "lagInFrame leadInFrame";
-
 impl Rewriter<'_> {
-    pub(super) fn in_frame_call(&mut self, function: &Function) -> Result<Expr> {
+    pub(super) fn in_frame_call(&mut self, function: &Function, direction: InFrame) -> Result<Expr> {
         let name = function_name(function);
-        let is_lag = name.eq_ignore_ascii_case("lagInFrame");
+        let is_lag = direction == InFrame::Lag;
         let values = arguments(&function.args);
         let Some(window) = function.over.as_ref().filter(|_| (1..=3).contains(&values.len())) else {
             return Err(Error::query(format!("write {name}(value [, offset [, default]]) OVER (…)")));

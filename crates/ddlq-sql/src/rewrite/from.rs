@@ -1,23 +1,16 @@
-//! The FROM clause: table names, cluster functions, joins and old column names.
-
-use std::collections::HashMap;
+//! The FROM clause: table names, cluster functions and joins.
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query,
-    SelectItem, TableAlias, TableFactor, TableWithJoins,
+    Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query, SelectItem, TableAlias, TableFactor,
+    TableWithJoins,
 };
 
 use super::aliases::{Aliases, Place};
-use super::build::{self, as_string};
-use super::select::expression_of;
-use super::{HIDDEN_MARK, Rewriter, Scope};
+use super::build::{self, as_condition, cluster_table, last_part};
+use super::rewriter::{Rewriter, Scope};
 use crate::error::closest;
+use crate::hidden::SUBQUERY;
 use crate::{Error, Result};
-
-/// The queue table's columns before ClickHouse 21.10, and today's.
-const OLD_COLUMNS: [(&str, &str); 3] =
-    [("host_name", "host"), ("query_start_time", "query_create_time"), ("initiator", "initiator_host")];
-const QUEUE: &str = "distributed_ddl_queue";
 
 impl Rewriter<'_> {
     pub(super) fn tables(&mut self, tables: &mut [TableWithJoins], aliases: &Aliases, scope: &Scope) -> Result<()> {
@@ -31,7 +24,7 @@ impl Rewriter<'_> {
                 if let JoinOperator::Join(JoinConstraint::On(on)) | JoinOperator::Inner(JoinConstraint::On(on)) =
                     &mut join.join_operator
                 {
-                    super::expressions::as_condition(on);
+                    as_condition(on);
                 }
                 if matches!(join.join_operator, Left(_) | LeftOuter(_) | Right(_) | RightOuter(_) | FullOuter(_))
                     && !self.settings.expects_null_from_joins
@@ -47,8 +40,11 @@ impl Rewriter<'_> {
     }
 
     fn table(&mut self, table: &mut TableFactor, aliases: &Aliases, scope: &Scope) -> Result<()> {
-        if let (Some(inner), TableFactor::Table { name, args, .. }) = (cluster_table(table), &mut *table) {
-            (*name, *args) = (inner?, None);
+        if let Some(inner) = cluster_table(table)
+            && let TableFactor::Table { name, args, .. } = table
+        {
+            *name = inner?;
+            *args = None;
         }
         match table {
             TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
@@ -75,7 +71,7 @@ impl Rewriter<'_> {
                 // `x * 2 AS x` over `x * 2 AS x`. A name between the two keeps them apart.
                 if alias.is_none() && computes_columns(subquery) {
                     self.named_subqueries += 1;
-                    let name = build::name(format!("{HIDDEN_MARK}subquery{}", self.named_subqueries));
+                    let name = build::name(format!("{SUBQUERY}{}", self.named_subqueries));
                     *alias = Some(TableAlias { explicit: true, name, columns: Vec::new(), at: None });
                 }
                 Ok(())
@@ -111,14 +107,17 @@ impl Rewriter<'_> {
             *name = ObjectName::from(parts.iter().map(|part| build::name(part.to_lowercase())).collect::<Vec<_>>());
             return Ok(());
         }
-        let tables_of = |schema: String| {
-            let tables = catalog.schema(&schema).map(|schema| schema.table_names()).unwrap_or_default();
-            tables.into_iter().map(move |table| (format!("{schema}.{table}"), table))
-        };
-        let (full, bare): (Vec<_>, Vec<_>) = catalog.schema_names().into_iter().flat_map(tables_of).unzip();
-        let meant = closest(table, &bare).and_then(|meant| bare.iter().position(|name| name == meant));
-        let hint = meant.map(|at| format!("did you mean {}? ", full[at])).unwrap_or_default();
-        Err(Error::query(format!("unknown table {}; {hint}SHOW TABLES lists them", parts.join("."))))
+        let mut bare_names = Vec::new();
+        let mut full_names = Vec::new();
+        for schema in catalog.schema_names() {
+            for table in catalog.schema(&schema).map(|schema| schema.table_names()).unwrap_or_default() {
+                full_names.push(format!("{schema}.{table}"));
+                bare_names.push(table);
+            }
+        }
+        let meant = closest(table, &bare_names).and_then(|meant| bare_names.iter().position(|name| name == meant));
+        let hint = meant.map(|index| format!("did you mean {}? ", full_names[index])).unwrap_or_default();
+        Err(Error::unknown_table(&parts.join("."), &format!("{hint}SHOW TABLES lists them")))
     }
 }
 
@@ -130,77 +129,4 @@ fn computes_columns(query: &Query) -> bool {
         _ => false,
     };
     !query.body.as_select().is_some_and(|select| select.projection.iter().all(passes_on))
-}
-
-fn last_part(name: &ObjectName) -> &str {
-    name.0.last().and_then(ObjectNamePart::as_ident).map_or("", |ident| &ident.value)
-}
-
-/// The table inside `cluster(…)` or `clusterAllReplicas(…)`. Every replica would return the same rows, so it
-/// is read once.
-fn cluster_table(table: &TableFactor) -> Option<Result<ObjectName>> {
-    let TableFactor::Table { name, args: Some(arguments), .. } = table else { return None };
-    ["cluster", "clusterAllReplicas"].iter().find(|known| known.eq_ignore_ascii_case(last_part(name)))?;
-    let parts = |argument: &FunctionArg| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::CompoundIdentifier(parts))) => Some(parts.clone()),
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Identifier(part))) => Some(vec![part.clone()]),
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(text)) => {
-            Some(as_string(text)?.split('.').map(build::name).collect())
-        }
-        _ => None,
-    };
-    let parts: Vec<_> = arguments.args.iter().skip(1).map_while(parts).flatten().take(2).collect();
-    let help = "write it as clusterAllReplicas('name', system.distributed_ddl_queue)";
-    Some(if parts.is_empty() {
-        Err(Error::unsupported("this form of cluster function", help))
-    } else {
-        Ok(parts.into())
-    })
-}
-
-fn factors(tables: &[TableWithJoins]) -> impl Iterator<Item = &TableFactor> {
-    tables.iter().flat_map(|table| [&table.relation].into_iter().chain(table.joins.iter().map(|join| &join.relation)))
-}
-
-fn table_of(factor: &TableFactor) -> Option<ObjectName> {
-    let TableFactor::Table { name, .. } = factor else { return None };
-    cluster_table(factor).map_or(Some(name.clone()), Result::ok)
-}
-
-fn is_queue(factor: &TableFactor, scope: &Scope) -> bool {
-    match (factor, table_of(factor)) {
-        (TableFactor::Derived { subquery, .. }, _) => shows_queue(subquery, scope),
-        (_, Some(name)) => match scope.subqueries.get(last_part(&name)).filter(|_| name.0.len() == 1) {
-            Some(named) => named.shows_queue,
-            None => last_part(&name).eq_ignore_ascii_case(QUEUE),
-        },
-        _ => false,
-    }
-}
-
-/// Whether a query passes the queue's columns on through a lone star.
-pub(super) fn shows_queue(query: &Query, scope: &Scope) -> bool {
-    query.body.as_select().is_some_and(|select| {
-        select.projection.iter().all(|item| expression_of(item).is_none())
-            && factors(&select.from).all(|factor| is_queue(factor, scope))
-    })
-}
-
-/// The old names that hold in a SELECT from these tables, by qualifier. Unqualified ones hold only if no other table
-/// can have a column of that name.
-pub(super) fn old_columns(tables: &[TableWithJoins], scope: &Scope) -> HashMap<(String, String), &'static str> {
-    let qualifier = |factor: &TableFactor| match factor {
-        TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => {
-            alias.name.value.clone()
-        }
-        _ => table_of(factor).map_or(QUEUE.into(), |name| last_part(&name).into()),
-    };
-    let mut qualifiers: Vec<_> = factors(tables).filter(|factor| is_queue(factor, scope)).map(qualifier).collect();
-    if !qualifiers.is_empty() && qualifiers.len() == factors(tables).count() {
-        qualifiers.push(String::new());
-    }
-    qualifiers
-        .iter()
-        .flat_map(|qualifier| OLD_COLUMNS.map(|(old, new)| ((qualifier.clone(), old.into()), new)))
-        .collect()
 }

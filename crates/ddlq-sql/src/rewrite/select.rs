@@ -1,6 +1,6 @@
 //! One SELECT, with its ORDER BY and LIMIT.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
@@ -10,15 +10,11 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::aliases::{Aliases, Place};
-use super::build::{self, arguments, as_integer, function_name};
-use super::expressions::as_condition;
-use super::{HIDDEN_MARK, Rewriter, Scope, column_names, from};
-use crate::text::LIMIT_BY;
+use super::build::{self, arguments, as_condition, as_integer, expression_of, function_name};
+use super::column_names;
+use super::rewriter::{Rewriter, Scope};
+use crate::hidden::{self, LIMIT_BY};
 use crate::{Error, Result};
-
-pub(super) fn expression_of(item: &SelectItem) -> Option<&Expr> {
-    if let SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } = item { Some(expr) } else { None }
-}
 
 impl Rewriter<'_> {
     /// Rewrites a query whose body is a SELECT.
@@ -27,11 +23,15 @@ impl Rewriter<'_> {
         if select.into.is_some() || !select.connect_by.is_empty() {
             return Err(Error::unsupported("INTO or CONNECT BY", "remove it"));
         }
-        let aliases = aliases_of(select, scope)?;
+        let aliases = Aliases {
+            definitions: alias_definitions(select, scope)?,
+            former_names: self.former_names_by_qualifier(&select.from, scope),
+        };
         self.tables(&mut select.from, &aliases, scope)?;
         let names = self.expand_projection(select, &aliases)?;
         if let Some(order) = &mut query.order_by
-            && let (OrderByKind::All(options), false) = (&order.kind, names.contains(&None))
+            && let OrderByKind::All(options) = &order.kind
+            && !names.contains(&None)
         {
             let key = |position| OrderByExpr { expr: build::number(position), options: *options, with_fill: None };
             order.kind = OrderByKind::Expressions((1..=names.len()).map(key).collect());
@@ -112,22 +112,21 @@ impl Rewriter<'_> {
     }
 }
 
-fn aliases_of(select: &Select, scope: &Scope) -> Result<Aliases> {
-    let mut aliases =
-        Aliases { definitions: scope.constants.clone(), old_columns: from::old_columns(&select.from, scope) };
+fn alias_definitions(select: &Select, scope: &Scope) -> Result<HashMap<String, Rc<Expr>>> {
+    let mut definitions = scope.constants.clone();
     let mut own = HashSet::new();
     for item in &select.projection {
         let SelectItem::ExprWithAlias { expr, alias } = item else { continue };
-        let earlier = aliases.definitions.get(&alias.value);
+        let earlier = definitions.get(&alias.value);
         if !own.insert(&alias.value) && earlier.is_some_and(|earlier| **earlier != *expr) {
             return Err(Error::query(format!(
                 "alias {} is given to two different expressions; rename one",
                 alias.value
             )));
         }
-        aliases.definitions.insert(alias.value.clone(), Rc::new(expr.clone()));
+        definitions.insert(alias.value.clone(), Rc::new(expr.clone()));
     }
-    Ok(aliases)
+    Ok(definitions)
 }
 
 /// Turns `LIMIT n BY keys`, which arrives as the last ORDER BY key, into a condition on `row_number()`.
@@ -177,8 +176,11 @@ fn name_columns(select: &mut Select, order: &mut [OrderByExpr], names: &[Option<
         }
         ControlFlow::<()>::Continue(())
     };
-    let _ = (visit_expressions(&select.having, &mut note), visit_expressions(&select.qualify, &mut note));
-    let _ = order.iter().try_for_each(|key| visit_expressions(key, &mut note));
+    let _ = visit_expressions(&select.having, &mut note);
+    let _ = visit_expressions(&select.qualify, &mut note);
+    for key in order.iter() {
+        let _ = visit_expressions(key, &mut note);
+    }
     let mut taken = HashSet::new();
     let mut needs_restoring = false;
     let items = select.projection.iter_mut().zip(names);
@@ -192,10 +194,10 @@ fn name_columns(select: &mut Select, order: &mut [OrderByExpr], names: &[Option<
         let shadows = !is_own_column && !has_star && used_later.contains(name);
         let mut internal = name.clone();
         if shadows || has_star && (is_outermost || is_own_column) {
-            internal.push(HIDDEN_MARK);
+            internal.push_str(hidden::MARK);
         }
         while !taken.insert(internal.clone()) {
-            internal.push(HIDDEN_MARK);
+            internal.push_str(hidden::MARK);
         }
         needs_restoring |= shadows && !is_outermost;
         if is_own_column && internal == *name {
@@ -221,7 +223,7 @@ fn restore_names(query: &mut Query) -> Result<()> {
             SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) => parts.last()?,
             _ => return None,
         };
-        let visible = Some(super::visible_name(&internal.value)).filter(|name| taken.insert(name.clone()));
+        let visible = Some(hidden::visible(&internal.value)).filter(|name| taken.insert(name.clone()));
         Some(SelectItem::ExprWithAlias {
             expr: Expr::Identifier(internal.clone()),
             alias: visible.map_or(internal.clone(), build::name),

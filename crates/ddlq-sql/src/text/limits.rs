@@ -5,7 +5,7 @@ use ddlq_protocol::lexer::{Token, TokenKind};
 use crate::{Error, Result};
 
 /// The longest statement, which is also ClickHouse's default `max_query_size`.
-pub const MAX_QUERY_BYTES: usize = 256 * 1024;
+pub const MAX_QUERY_BYTES: usize = ddlq_protocol::script::MAX_STATEMENT_BYTES;
 const MAX_NESTING: usize = 32;
 /// Operators in one expression and those around it, and set operations and joins in one query.
 const MAX_CHAIN: usize = 256;
@@ -23,6 +23,7 @@ pub(super) fn too_deep() -> Error {
     Error::Limit(format!("the query nests deeper than the limit of {MAX_NESTING} levels; flatten it with WITH"))
 }
 
+/// What has been counted within one pair of brackets, or one CASE.
 #[derive(Default)]
 struct Level {
     operators: usize,
@@ -50,13 +51,20 @@ pub(super) fn check_depth(tokens: &[Token]) -> Result<()> {
     for (at, token) in tokens.iter().enumerate() {
         let continues_symbol =
             at > 0 && tokens[at - 1].end() == token.start && tokens[at - 1].is_any(&["<", ">", "!", "=", "|", ":"]);
-        let opens_case = token.is("CASE");
-        let closes_case = token.is("END") && open_cases > 0;
-        open_cases = open_cases + usize::from(opens_case) - usize::from(closes_case);
-        match token.nesting() + i32::from(opens_case) - i32::from(closes_case) {
+        let mut nesting = token.nesting();
+        if token.is("CASE") {
+            open_cases += 1;
+            nesting = 1;
+        } else if token.is("END") && open_cases > 0 {
+            open_cases -= 1;
+            nesting = -1;
+        }
+        match nesting {
             1 if outer.len() == MAX_NESTING => return Err(too_deep()),
             1 => {
-                level.operators += usize::from(token.is("["));
+                if token.is("[") {
+                    level.operators += 1;
+                }
                 outer.push(std::mem::take(&mut level));
             }
             -1 => {

@@ -2,11 +2,8 @@
 
 use ddlq_protocol::lexer::{self, Token, TokenKind};
 
-use crate::rewrite::{HIDDEN_MARK, is_clickhouse_function};
-use crate::{Error, Result};
-
-/// `LIMIT n BY keys` travels through the parser as a last ORDER BY key that calls this function.
-pub(crate) const LIMIT_BY: &str = "\u{2063}limit by";
+use crate::hidden::{self, LIMIT_BY};
+use crate::{Error, Result, functions};
 
 /// Ordinary names in ClickHouse that the parser takes for keywords.
 const NAMES: &[&str] = &["cluster", "settings", "format", "database", "user", "top", "sort", "view", "start", "sample"];
@@ -18,40 +15,43 @@ pub(super) fn normalize(sql: &str, tokens: &[Token]) -> Result<String> {
     let declared: Vec<_> =
         tokens.windows(2).filter(|pair| pair[0].is("AS") && pair[1].is_any(ALIASES)).map(|pair| pair[1].text).collect();
     let mut parameters = 0;
+    // The text that takes each token's place.
     let mut pieces = Vec::with_capacity(tokens.len());
     for (at, token) in tokens.iter().enumerate() {
-        parameters += usize::from(token.is("?"));
-        pieces.push(match token {
-            _ if token.is("?") => format!("${parameters} "),
-            _ if declared.contains(&token.text) => quoted('"', token.text),
-            _ => piece(tokens, at),
-        });
-    }
-    for (at, token) in tokens.iter().enumerate() {
-        match () {
-            () if token.is("INTERVAL") => interval(tokens, at, &mut pieces),
-            () if token.is("IN") && tokens.get(at + 1).is_some_and(|next| next.is("[")) => {
-                pieces[at + 1] = "(".into();
-                pieces
-                    .get_mut(lexer::closing_bracket(tokens, at + 1))
-                    .into_iter()
-                    .for_each(|close| *close = ")".into());
-            }
-            () => {}
+        if token.is("?") {
+            parameters += 1;
+            pieces.push(format!("${parameters} "));
+        } else if declared.contains(&token.text) {
+            pieces.push(quoted('"', token.text));
+        } else {
+            pieces.push(piece(tokens, at));
         }
     }
     for (at, token) in tokens.iter().enumerate() {
-        match () {
-            () if token.is("LIMIT") => limit_by(tokens, at, &mut pieces)?,
-            () if token.is("WITH") => with_constants(tokens, at, &mut pieces),
-            () => {}
+        if token.is("INTERVAL") {
+            interval(tokens, at, &mut pieces);
+        } else if token.is("IN") && tokens.get(at + 1).is_some_and(|next| next.is("[")) {
+            pieces[at + 1] = "(".into();
+            if let Some(closing) = pieces.get_mut(lexer::closing_bracket(tokens, at + 1)) {
+                *closing = ")".into();
+            }
+        }
+    }
+    // These add to pieces, so they come after all that replaces one.
+    for (at, token) in tokens.iter().enumerate() {
+        if token.is("LIMIT") {
+            limit_by(tokens, at, &mut pieces)?;
+        } else if token.is("WITH") {
+            with_constants(tokens, at, &mut pieces);
         }
     }
     let mut text = String::with_capacity(sql.len());
     let mut copied = 0;
     for (token, piece) in tokens.iter().zip(pieces) {
         let gap = &sql[copied..token.start];
-        text.push_str(if gap.is_empty() { "" } else { " " });
+        if !gap.is_empty() {
+            text.push(' ');
+        }
         text.extend(gap.matches('\n'));
         text.push_str(&piece);
         copied = token.end();
@@ -116,7 +116,7 @@ fn piece(tokens: &[Token], at: usize) -> String {
 
 /// Whether this is a call of one of our functions. Quoting its name keeps the parser's special forms away from it.
 fn is_plain_call(tokens: &[Token], at: usize) -> bool {
-    if !is_clickhouse_function(tokens[at].text) {
+    if functions::lookup(tokens[at].text).is_none() {
         return false;
     }
     let (name, previous) = (&tokens[at], at.checked_sub(1).map(|before| &tokens[before]));
@@ -170,7 +170,7 @@ fn limit_by(tokens: &[Token], at: usize, pieces: &mut [String]) -> Result<()> {
     let keys = &tokens[by + 1..];
     let ends = ["LIMIT", "OFFSET", "UNION", "EXCEPT", "INTERSECT"];
     let last = outer(keys).take_while(|&at| !keys[at].is_any(&ends)).last();
-    let last = last.ok_or_else(|| Error::query("syntax error: LIMIT BY needs an expression after BY"))?;
+    let last = last.ok_or_else(|| Error::syntax("LIMIT BY needs an expression after BY"))?;
     let mut depth = 0;
     let same_level = tokens[..at].iter().rev().filter(|token| {
         depth += token.nesting();
@@ -195,7 +195,7 @@ fn with_constants(tokens: &[Token], at: usize, pieces: &mut [String]) {
             && keyword.is("AS")
             && name.is_name()
         {
-            let marked = quoted('"', &format!("{HIDDEN_MARK}{}", name.value()));
+            let marked = quoted('"', &hidden::hide(&name.value()));
             pieces[start].insert_str(0, &format!(" {marked} AS (SELECT "));
             pieces[start + item.len() - 2] = ")".into();
             pieces[start + item.len() - 1].clear();

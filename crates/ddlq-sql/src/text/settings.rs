@@ -1,6 +1,7 @@
 //! The `FORMAT` and `SETTINGS` clauses.
 
 use ddlq_protocol::lexer::{Token, TokenKind};
+use ddlq_protocol::script;
 
 use crate::{Error, Result};
 
@@ -46,46 +47,51 @@ impl Settings {
     }
 }
 
-pub(super) fn ends_in_vertical(tokens: &[Token]) -> bool {
-    matches!(tokens, [.., backslash, letter] if backslash.is("\\") && letter.text == "G")
-}
-
-/// Removes both clauses from `tokens`.
-pub(super) fn take(tokens: &mut Vec<Token>) -> Result<(Option<String>, Settings)> {
+/// Removes every `SETTINGS` clause from `tokens`.
+pub(super) fn take_settings(tokens: &mut Vec<Token>) -> Result<Settings> {
     let mut settings = Settings::default();
     let mut kept = Vec::with_capacity(tokens.len());
     let mut rest = &tokens[..];
-    while let Some((first, after)) = rest.split_first() {
-        rest = after;
+    while let [first, after @ ..] = rest {
         // `settings` is a column too, but is then never followed by `name =`.
-        if !(first.is("SETTINGS") && matches!(rest, [name, sign, ..] if name.is_name() && sign.is("="))) {
-            kept.push(*first);
-            continue;
-        }
-        loop {
-            let value_at = if rest.get(2).is_some_and(|sign| sign.is("-")) { 3 } else { 2 };
-            let (Some([name, sign, .., value]), Some(after)) = (rest.get(..=value_at), rest.get(value_at + 1..)) else {
-                return Err(Error::query("syntax error: SETTINGS takes name = value pairs"));
-            };
-            if !sign.is("=") || value.kind == TokenKind::Symbol {
-                return Err(Error::query("syntax error: SETTINGS takes name = value pairs"));
+        if first.is("SETTINGS") && matches!(after, [name, sign, ..] if name.is_name() && sign.is("=")) {
+            rest = read_pair(after, &mut settings)?;
+            while let [comma, after @ ..] = rest
+                && comma.is(",")
+            {
+                rest = read_pair(after, &mut settings)?;
             }
-            settings.set(&name.value(), &value.value())?;
+        } else {
+            kept.push(*first);
             rest = after;
-            let Some(after) = rest.split_first().filter(|(comma, _)| comma.is(",")) else { break };
-            rest = after.1;
         }
     }
+    *tokens = kept;
+    Ok(settings)
+}
+
+/// Reads the `name = value` at the start of `tokens`, and returns what follows it.
+fn read_pair<'t, 'a>(tokens: &'t [Token<'a>], settings: &mut Settings) -> Result<&'t [Token<'a>]> {
+    let malformed = || Error::syntax("SETTINGS takes name = value pairs");
+    let [name, sign, rest @ ..] = tokens else { return Err(malformed()) };
+    let unsigned = if rest.first().is_some_and(|minus| minus.is("-")) { &rest[1..] } else { rest };
+    let [value, rest @ ..] = unsigned else { return Err(malformed()) };
+    if !sign.is("=") || value.kind == TokenKind::Symbol {
+        return Err(malformed());
+    }
+    settings.set(&name.value(), &value.value())?;
+    Ok(rest)
+}
+
+/// Removes a final `FORMAT` clause or `\G`, and returns the format's name.
+pub(super) fn take_format(tokens: &mut Vec<Token>) -> Option<String> {
     // Before a column that is called `format` comes an operator or one of these words.
     const BEFORE_A_NAME: &[&str] = &["SELECT", "DISTINCT", "BY", "AS", "FROM", "JOIN", "WHERE", "AND", "OR", "NOT"];
-    let format = match &kept[..] {
-        _ if ends_in_vertical(&kept) => Some("Vertical".to_owned()),
-        [.., before, keyword, name] if keyword.is("FORMAT") && name.is_name() && !before.is_any(BEFORE_A_NAME) => {
-            (before.kind != TokenKind::Symbol || before.nesting() < 0 || before.is("*")).then(|| name.value())
-        }
-        _ => None,
-    };
-    kept.truncate(kept.len() - if format.is_some() { 2 } else { 0 });
-    *tokens = kept;
-    Ok((format, settings))
+    if script::take_vertical(tokens) {
+        return Some("Vertical".into());
+    }
+    script::take_format(tokens, |before, _| {
+        let is_operator = before.kind == TokenKind::Symbol && before.nesting() >= 0 && !before.is("*");
+        !is_operator && !before.is_any(BEFORE_A_NAME)
+    })
 }

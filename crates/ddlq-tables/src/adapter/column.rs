@@ -1,188 +1,249 @@
-//! A column's name, type, cost and value, stated once.
+//! A column's name, type, description and value, stated once.
+//!
+//! Each constructor takes a function of the row that returns that type, so a wrong type does not compile. If the
+//! function returns an `Option` of it, the column is nullable. Text is borrowed from the row, which a generic cannot
+//! express, so nullable text has a constructor of its own.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use chrono::{DateTime, Datelike};
 use chrono_tz::Tz;
 use datafusion::arrow::array::{
-    ArrayRef, BooleanArray, Date32Array, ListBuilder, MapBuilder, MapFieldNames, PrimitiveArray, StringArray,
-    StringBuilder, TimestampMicrosecondArray, TimestampSecondArray, UInt64Builder,
+    ArrayRef, BooleanArray, Date32Array, ListArray, ListBuilder, MapBuilder, MapFieldNames, PrimitiveArray,
+    StringArray, StringBuilder, TimestampMicrosecondArray, TimestampSecondArray, new_null_array,
 };
 use datafusion::arrow::datatypes::{
-    ArrowPrimitiveType, Field, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+    ArrowPrimitiveType, DataType, Field, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
+use ddlq_protocol::Timestamp;
 
-use crate::enums::Enum;
+use super::enum_values::Enum;
+use super::info::ColumnInfo;
 
-/// How much must be read to know a value. Later stages cost more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Stage {
-    Names,
-    Data,
-    Progress,
-    Marks,
+/// What a column of type `T` takes: a `T`, or an `Option<T>`.
+pub(crate) trait Cell<T>: 'static {
+    const IS_NULLABLE: bool;
+
+    fn into_option(self) -> Option<T>;
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Type {
-    Text,
-    Enum(&'static Enum),
-    Bool,
-    UInt8,
-    UInt16,
-    UInt32,
-    UInt64,
-    Int32,
-    Int64,
-    /// The time types take milliseconds since 1970.
-    Time,
-    PreciseTime,
-    Date,
-    TextList,
-    /// Always empty.
-    NumberList,
-    TextMap,
-}
+impl<T: 'static> Cell<T> for T {
+    const IS_NULLABLE: bool = false;
 
-pub(crate) enum Cell<'a> {
-    Null,
-    Text(Cow<'a, str>),
-    Number(i64),
-    List(Vec<String>),
-    Map(&'a [(String, String)]),
-}
-
-impl<'a> From<&'a str> for Cell<'a> {
-    fn from(text: &'a str) -> Self {
-        Self::Text(text.into())
+    fn into_option(self) -> Option<T> {
+        Some(self)
     }
 }
 
-impl<'a> From<&'a String> for Cell<'a> {
-    fn from(text: &'a String) -> Self {
-        Self::Text(text.into())
+impl<T: 'static> Cell<T> for Option<T> {
+    const IS_NULLABLE: bool = true;
+
+    fn into_option(self) -> Option<T> {
+        self
     }
 }
 
-impl From<String> for Cell<'_> {
-    fn from(text: String) -> Self {
-        Self::Text(text.into())
-    }
+type Text = &'static str;
+type BuildArray<R> = Box<dyn Fn(&[R], Tz) -> ArrayRef + Send + Sync>;
+
+/// A column of rows of type `R`, in a table that is read in stages of type `S`.
+pub(crate) struct Column<R, S = ()> {
+    /// Its field lacks the type, which may depend on the time zone.
+    info: ColumnInfo,
+    /// `None` means that it is known only once the row has been read in full.
+    pub(super) stage: Option<S>,
+    build: BuildArray<R>,
 }
 
-impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
-    fn from(value: Option<T>) -> Self {
-        value.map_or(Self::Null, Into::into)
+impl<R: 'static, S> Column<R, S> {
+    pub(crate) fn text(name: Text, description: Text, value: fn(&R) -> &str) -> Self {
+        Self::new(name, description, false, move |rows, _| {
+            Arc::new(StringArray::from_iter_values(rows.iter().map(value)))
+        })
     }
-}
 
-macro_rules! number_cells {
-    ($($number:ty),*) => {$(
-        impl From<$number> for Cell<'_> {
-            fn from(number: $number) -> Self {
-                i64::try_from(number).map_or(Self::Null, Self::Number)
+    pub(crate) fn nullable_text(name: Text, description: Text, value: fn(&R) -> Option<&str>) -> Self {
+        Self::new(name, description, true, move |rows, _| Arc::new(StringArray::from_iter(rows.iter().map(value))))
+    }
+
+    /// Text that is always one of `values`.
+    pub(crate) fn enumeration(name: Text, description: Text, values: &'static Enum, value: fn(&R) -> &str) -> Self {
+        let mut column = Self::text(name, description, value);
+        column.info.enum_values = Some(values);
+        column
+    }
+
+    pub(crate) fn boolean<C: Cell<bool>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, |cells, _| Arc::new(BooleanArray::from(cells)))
+    }
+
+    pub(crate) fn uint8<C: Cell<u8>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, numbers::<UInt8Type>)
+    }
+
+    pub(crate) fn uint16<C: Cell<u16>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, numbers::<UInt16Type>)
+    }
+
+    pub(crate) fn uint32<C: Cell<u32>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, numbers::<UInt32Type>)
+    }
+
+    pub(crate) fn uint64<C: Cell<u64>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, numbers::<UInt64Type>)
+    }
+
+    pub(crate) fn int32<C: Cell<i32>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, numbers::<Int32Type>)
+    }
+
+    pub(crate) fn int64<C: Cell<i64>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, numbers::<Int64Type>)
+    }
+
+    /// A number of things, as an Int64.
+    pub(crate) fn count(name: Text, description: Text, value: fn(&R) -> usize) -> Self {
+        Self::new(name, description, false, move |rows, zone| {
+            numbers::<Int64Type>(rows.iter().map(|row| Some(value(row) as i64)).collect(), zone)
+        })
+    }
+
+    /// In whole seconds.
+    pub(crate) fn time<C: Cell<Timestamp>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, |times, zone| {
+            let seconds = times.into_iter().map(|time| time.map(Timestamp::as_secs));
+            Arc::new(TimestampSecondArray::from_iter(seconds).with_timezone(zone.name()))
+        })
+    }
+
+    /// In microseconds.
+    pub(crate) fn precise_time<C: Cell<Timestamp>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, |times, zone| {
+            let microseconds = times.into_iter().map(|time| Some(time?.as_millis().saturating_mul(1000)));
+            Arc::new(TimestampMicrosecondArray::from_iter(microseconds).with_timezone(zone.name()))
+        })
+    }
+
+    /// The day on which a moment falls in the tables' time zone.
+    pub(crate) fn date<C: Cell<Timestamp>>(name: Text, description: Text, value: fn(&R) -> C) -> Self {
+        Self::of_cells(name, description, value, |times, zone| {
+            let days = times.into_iter().map(|time| Some(time?.in_zone(zone).date_naive().to_epoch_days()));
+            Arc::new(Date32Array::from_iter(days))
+        })
+    }
+
+    pub(crate) fn text_list(name: Text, description: Text, value: fn(&R) -> &[String]) -> Self {
+        Self::new(name, description, false, move |rows, _| {
+            let mut lists = ListBuilder::new(StringBuilder::new());
+            for row in rows {
+                lists.append_value(value(row).iter().map(Some));
             }
-        }
-    )*};
-}
-number_cells!(bool, u16, u32, u64, usize, i32, i64);
-
-pub(crate) struct Column<R> {
-    pub(super) name: &'static str,
-    pub(super) kind: Type,
-    pub(super) stage: Stage,
-    nullable: bool,
-    value: fn(&R) -> Cell<'_>,
-}
-
-impl<R> Column<R> {
-    pub(crate) const fn new(name: &'static str, kind: Type, value: fn(&R) -> Cell<'_>) -> Self {
-        Self { name, kind, stage: Stage::Marks, nullable: false, value }
+            Arc::new(lists.finish())
+        })
     }
 
-    /// A column that is always NULL, since only a running server knows it.
-    pub(crate) const fn unknown(name: &'static str, kind: Type) -> Self {
-        Self::new(name, kind, |_| Cell::Null).nullable()
+    pub(crate) fn uint64_list(name: Text, description: Text, value: fn(&R) -> &[u64]) -> Self {
+        Self::new(name, description, false, move |rows, _| {
+            let lists = rows.iter().map(|row| Some(value(row).iter().copied().map(Some)));
+            Arc::new(ListArray::from_iter_primitive::<UInt64Type, _, _>(lists))
+        })
     }
 
-    pub(crate) const fn nullable(mut self) -> Self {
-        self.nullable = true;
+    pub(crate) fn text_map(name: Text, description: Text, value: fn(&R) -> &[(String, String)]) -> Self {
+        Self::new(name, description, false, move |rows, _| {
+            let names = MapFieldNames { entry: "entries".into(), key: "key".into(), value: "value".into() };
+            let mut maps = MapBuilder::new(Some(names), StringBuilder::new(), StringBuilder::new());
+            for row in rows {
+                for (key, value) in value(row) {
+                    maps.keys().append_value(key);
+                    maps.values().append_value(value);
+                }
+                // It fails only if keys and values differ in number.
+                let _ = maps.append(true);
+            }
+            Arc::new(maps.finish())
+        })
+    }
+
+    /// A column of ClickHouse's that is always NULL here, since only a running server knows it.
+    pub(crate) fn unknown(name: Text, data_type: DataType) -> Self {
+        Self::new(name, "NULL, since only a server knows", true, move |rows, _| new_null_array(&data_type, rows.len()))
+    }
+
+    /// Says that the value is known after this stage already, so that a filter on it saves the later reads.
+    pub(crate) fn known_at(mut self, stage: S) -> Self {
+        self.stage = Some(stage);
         self
     }
 
-    /// Says that the value is known before the last stage, so that a filter on it saves the later reads.
-    pub(crate) const fn known_at(mut self, stage: Stage) -> Self {
-        self.stage = stage;
+    /// Declares it nullable though it never is NULL, to match ClickHouse's type.
+    pub(crate) fn declared_nullable(mut self) -> Self {
+        self.info.field.set_nullable(true);
         self
     }
 
-    pub(super) fn field(&self, zone: Tz) -> Field {
-        Field::new(self.name, self.array(&[], zone).data_type().clone(), self.nullable)
+    /// See [`ColumnInfo::is_lookup_key`].
+    pub(crate) fn lookup_key(mut self) -> Self {
+        self.info.is_lookup_key = true;
+        self
+    }
+
+    /// See [`ColumnInfo::is_null_only_if_refused`].
+    pub(crate) fn null_only_if_refused(mut self) -> Self {
+        self.info.is_null_only_if_refused = true;
+        self
+    }
+
+    /// See [`ColumnInfo::former_name`].
+    pub(crate) fn formerly(mut self, name: Text) -> Self {
+        self.info.former_name = Some(name);
+        self
+    }
+
+    fn new(
+        name: Text,
+        description: Text,
+        is_nullable: bool,
+        build: impl Fn(&[R], Tz) -> ArrayRef + Send + Sync + 'static,
+    ) -> Self {
+        let info = ColumnInfo {
+            field: Field::new(name, DataType::Null, is_nullable),
+            description,
+            enum_values: None,
+            is_lookup_key: false,
+            is_null_only_if_refused: false,
+            former_name: None,
+        };
+        Self { info, stage: None, build: Box::new(build) }
+    }
+
+    fn of_cells<T: 'static, C: Cell<T>>(
+        name: Text,
+        description: Text,
+        value: fn(&R) -> C,
+        to_array: fn(Vec<Option<T>>, Tz) -> ArrayRef,
+    ) -> Self {
+        Self::new(name, description, C::IS_NULLABLE, move |rows, zone| {
+            to_array(rows.iter().map(|row| value(row).into_option()).collect(), zone)
+        })
+    }
+}
+
+impl<R, S> Column<R, S> {
+    pub(super) fn name(&self) -> &str {
+        self.info.field.name()
+    }
+
+    pub(super) fn info(&self, zone: Tz) -> ColumnInfo {
+        let mut info = self.info.clone();
+        info.field.set_data_type(self.array(&[], zone).data_type().clone());
+        info
     }
 
     pub(super) fn array(&self, rows: &[R], zone: Tz) -> ArrayRef {
-        let cells = rows.iter().map(self.value);
-        let numbers = cells.clone().map(|cell| if let Cell::Number(number) = cell { Some(number) } else { None });
-        match self.kind {
-            Type::Text | Type::Enum(_) => Arc::new(StringArray::from_iter(
-                cells.map(|cell| if let Cell::Text(text) = cell { Some(text) } else { None }),
-            )),
-            Type::Bool => Arc::new(BooleanArray::from_iter(numbers.map(|number| Some(number? != 0)))),
-            Type::UInt8 => integers::<UInt8Type>(numbers),
-            Type::UInt16 => integers::<UInt16Type>(numbers),
-            Type::UInt32 => integers::<UInt32Type>(numbers),
-            Type::UInt64 => integers::<UInt64Type>(numbers),
-            Type::Int32 => integers::<Int32Type>(numbers),
-            Type::Int64 => integers::<Int64Type>(numbers),
-            Type::Time => {
-                let seconds = numbers.map(|time| Some(time?.div_euclid(1000)));
-                Arc::new(TimestampSecondArray::from_iter(seconds).with_timezone(zone.name()))
-            }
-            Type::PreciseTime => {
-                let microseconds = numbers.map(|time| Some(time?.saturating_mul(1000)));
-                Arc::new(TimestampMicrosecondArray::from_iter(microseconds).with_timezone(zone.name()))
-            }
-            Type::Date => {
-                const DAYS_TO_1970: i32 = 719_163;
-                let local = |time| DateTime::from_timestamp_millis(time).unwrap_or_default().with_timezone(&zone);
-                Arc::new(Date32Array::from_iter(
-                    numbers.map(|time| Some(local(time?).num_days_from_ce() - DAYS_TO_1970)),
-                ))
-            }
-            Type::TextList => {
-                let mut lists = ListBuilder::new(StringBuilder::new());
-                for cell in cells {
-                    lists.append_value(
-                        if let Cell::List(items) = cell { items } else { Vec::new() }.into_iter().map(Some),
-                    );
-                }
-                Arc::new(lists.finish())
-            }
-            Type::NumberList => {
-                let mut lists = ListBuilder::new(UInt64Builder::new());
-                rows.iter().for_each(|_| lists.append(true));
-                Arc::new(lists.finish())
-            }
-            Type::TextMap => maps(cells),
-        }
+        (self.build)(rows, zone)
     }
 }
 
-fn integers<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(numbers: impl Iterator<Item = Option<i64>>) -> ArrayRef {
-    Arc::new(numbers.map(|number| T::Native::try_from(number?).ok()).collect::<PrimitiveArray<T>>())
-}
-
-fn maps<'a>(cells: impl Iterator<Item = Cell<'a>>) -> ArrayRef {
-    let names = MapFieldNames { entry: "entries".into(), key: "key".into(), value: "value".into() };
-    let mut maps = MapBuilder::new(Some(names), StringBuilder::new(), StringBuilder::new());
-    for cell in cells {
-        for (key, value) in if let Cell::Map(pairs) = cell { pairs } else { &[] } {
-            maps.keys().append_value(key);
-            maps.values().append_value(value);
-        }
-        // It fails only if keys and values differ in number.
-        let _ = maps.append(true);
-    }
-    Arc::new(maps.finish())
+fn numbers<T: ArrowPrimitiveType>(cells: Vec<Option<T::Native>>, _: Tz) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::from_iter(cells))
 }

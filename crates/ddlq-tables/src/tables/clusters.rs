@@ -1,105 +1,101 @@
-//! `system.clusters` and `system.macros`: what the server's configuration says.
+//! `system.clusters`.
 
-use std::sync::Arc;
-
-use datafusion::common::Result;
+use datafusion::arrow::datatypes::DataType;
 use ddlq_protocol::Replica;
-use futures::{StreamExt, stream};
 
-use crate::adapter::{Column, Note, Rows, Scan, SystemTable, Type};
+use super::prelude::*;
 
-pub(super) struct Clusters;
-
+#[derive(Clone)]
 pub(super) struct Member {
     cluster: String,
-    shard_num: usize,
+    shard_num: u32,
     shard_name: String,
     shard_weight: u32,
     internal_replication: bool,
-    replica_num: usize,
+    replica_num: u32,
     replica: Replica,
 }
 
-impl SystemTable for Clusters {
-    type Row = Member;
-    const NAME: &'static str = "clusters";
-    const NOTES: &'static [Note] = &[Note {
-        words: &["host_address", "is_local", "errors_count", "slowdowns_count", "estimated_recovery_time"],
-        text: "only a server knows host_address, is_local and the counts of errors in clusters, so they are NULL here",
-    }];
-    const COLUMNS: &'static [Column<Member>] = &[
-        Column::new("cluster", Type::Text, |member: &Member| (&member.cluster).into()),
-        Column::new("shard_num", Type::UInt32, |member: &Member| member.shard_num.into()),
-        Column::new("shard_weight", Type::UInt32, |member: &Member| member.shard_weight.into()),
-        Column::new("internal_replication", Type::UInt8, |member: &Member| member.internal_replication.into()),
-        Column::new("replica_num", Type::UInt32, |member: &Member| member.replica_num.into()),
-        Column::new("host_name", Type::Text, |member: &Member| (&member.replica.host.name).into()),
-        Column::new("port", Type::UInt16, |member: &Member| member.replica.host.port.into()),
-        Column::new("user", Type::Text, |member: &Member| (&member.replica.user).into()),
-        Column::new("default_database", Type::Text, |member: &Member| {
-            member.replica.default_database.as_deref().unwrap_or("").into()
-        }),
-        Column::new("shard_name", Type::Text, |member: &Member| (&member.shard_name).into()),
-        Column::unknown("host_address", Type::Text),
-        Column::unknown("is_local", Type::UInt8),
-        Column::unknown("errors_count", Type::UInt32),
-        Column::unknown("slowdowns_count", Type::UInt32),
-        Column::unknown("estimated_recovery_time", Type::UInt32),
-        // The next eight are for the clusters of Replicated databases. ClickHouse gives a configured one these values.
-        Column::new("database_shard_name", Type::Text, |_| "".into()),
-        Column::new("database_replica_name", Type::Text, |_| "".into()),
-        Column::new("replica_group", Type::Text, |_| "".into()),
-        Column::new("is_shared_catalog_cluster", Type::UInt8, |_| false.into()),
-        Column::unknown("is_active", Type::UInt8),
-        Column::unknown("unsynced_after_recovery", Type::UInt8),
-        Column::unknown("replication_lag", Type::UInt32),
-        Column::unknown("recovery_time", Type::UInt64),
-        Column::new("name", Type::Text, |member: &Member| (&member.cluster).into()),
-    ];
+pub(super) struct Clusters {
+    members: Vec<Member>,
+}
 
-    fn plan(_: &Scan) -> Result<String> {
-        Ok("configuration".into())
-    }
-
-    fn rows(scan: Arc<Scan>) -> Rows<Member> {
+impl Clusters {
+    pub(super) fn new(sources: &Sources) -> Self {
         let mut members = Vec::new();
-        for (name, cluster) in &scan.options.topology.clusters {
+        for (name, cluster) in &sources.options.topology.clusters {
             for (shard, shard_num) in cluster.shards.iter().zip(1..) {
-                let shard_name = scan.options.shard_names.get(&(name.clone(), shard_num));
-                members.extend(shard.replicas.iter().zip(1..).map(|(replica, replica_num)| Member {
-                    cluster: name.clone(),
-                    shard_num,
-                    shard_name: shard_name.cloned().unwrap_or_default(),
-                    shard_weight: shard.weight,
-                    internal_replication: shard.internal_replication,
-                    replica_num,
-                    replica: replica.clone(),
-                }));
+                let shard_name = sources.options.shard_names.get(&(name.clone(), shard_num as usize));
+                for (replica, replica_num) in shard.replicas.iter().zip(1..) {
+                    members.push(Member {
+                        cluster: name.clone(),
+                        shard_num,
+                        shard_name: shard_name.cloned().unwrap_or_default(),
+                        shard_weight: shard.weight,
+                        internal_replication: shard.internal_replication,
+                        replica_num,
+                        replica: replica.clone(),
+                    });
+                }
             }
         }
-        stream::iter([Ok(members)]).boxed()
+        Self { members }
     }
 }
 
-pub(super) struct Macros;
+type Column = adapter::Column<Member>;
 
-type Macro = (String, String);
+impl SystemTable for Clusters {
+    type Row = Member;
+    type Stage = ();
 
-impl SystemTable for Macros {
-    type Row = Macro;
-    const NAME: &'static str = "macros";
-    const COLUMNS: &'static [Column<Macro>] = &[
-        Column::new("macro", Type::Text, |(name, _): &Macro| name.into()),
-        Column::new("substitution", Type::Text, |(_, value): &Macro| value.into()),
-    ];
+    const NAME: &str = "clusters";
+    const DESCRIPTION: &str = "One row for each replica of each cluster in the server's config.";
+    const NOTES: &[Note] = &[Note {
+        words: &["host_address", "is_local", "errors_count", "slowdowns_count", "estimated_recovery_time"],
+        text: "only a server knows host_address, is_local and the counts of errors in clusters, so they are NULL here",
+    }];
 
-    fn plan(scan: &Scan) -> Result<String> {
-        Clusters::plan(scan)
+    fn columns() -> Vec<Column> {
+        vec![
+            Column::text("cluster", "The cluster's name", |row| &row.cluster),
+            Column::uint32("shard_num", "The shard's number, from 1", |row| row.shard_num),
+            Column::uint32("shard_weight", "Its share of writes", |row| row.shard_weight),
+            Column::uint8("internal_replication", "1 if its tables replicate by themselves", |row| {
+                u8::from(row.internal_replication)
+            }),
+            Column::uint32("replica_num", "The replica's number in the shard, from 1", |row| row.replica_num),
+            Column::text("host_name", "The replica's host", |row| &row.replica.host.name),
+            Column::uint16("port", "Its port", |row| row.replica.host.port),
+            Column::text("user", "The user that servers connect to it as", |row| &row.replica.user),
+            Column::text("default_database", "Its database of unqualified names, or empty", |row| {
+                row.replica.default_database.as_deref().unwrap_or("")
+            }),
+            Column::text("shard_name", "The shard's name, or empty", |row| &row.shard_name),
+            Column::unknown("host_address", DataType::Utf8),
+            Column::unknown("is_local", DataType::UInt8),
+            Column::unknown("errors_count", DataType::UInt32),
+            Column::unknown("slowdowns_count", DataType::UInt32),
+            Column::unknown("estimated_recovery_time", DataType::UInt32),
+            // The next eight are for the clusters of Replicated databases. ClickHouse gives a configured one these values.
+            Column::text("database_shard_name", "Empty", |_| ""),
+            Column::text("database_replica_name", "Empty", |_| ""),
+            Column::text("replica_group", "Empty", |_| ""),
+            Column::uint8("is_shared_catalog_cluster", "0", |_| 0_u8),
+            Column::unknown("is_active", DataType::UInt8),
+            Column::unknown("unsynced_after_recovery", DataType::UInt8),
+            Column::unknown("replication_lag", DataType::UInt32),
+            Column::unknown("recovery_time", DataType::UInt64),
+            Column::text("name", "The same as cluster", |row| &row.cluster),
+        ]
     }
 
-    fn rows(scan: Arc<Scan>) -> Rows<Macro> {
-        let secrets = scan.queue.secrets();
-        let shown = |(name, value): (&String, &String)| (name.clone(), secrets.setting(name, value));
-        stream::iter([Ok(scan.options.topology.macros.iter().map(shown).collect())]).boxed()
+    fn explain(&self, _: &ScanOf<Self>) -> Result<String> {
+        Ok("configuration".into())
+    }
+
+    fn rows(&self, _: Arc<ScanOf<Self>>) -> Rows<Member> {
+        let members = self.members.clone();
+        all_at_once(async { Ok(members) })
     }
 }

@@ -1,65 +1,83 @@
-//! `system.ddl_entries`: one row for each entry.
+//! `system.ddl_entries`.
 
-use std::sync::Arc;
+use ddlq_protocol::{Kind, Timestamp};
+use ddlq_queue::{EntryState, HostProgress, Queue, Retention, Status, Submission};
 
-use datafusion::common::Result;
-use ddlq_protocol::Kind;
-use ddlq_queue::{EntryState, HostProgress, Status, Submission};
+use super::entry_scan::{self, EntryScan, Stage};
+use super::prelude::*;
 
-use super::entry_scan;
-use crate::adapter::Stage::{Data, Marks, Names, Progress};
-use crate::adapter::{Column, Rows, Scan, SystemTable, Type};
-use crate::enums::Enum;
-
-const STATE: Enum =
-    Enum { column: "state", names: &["Waiting", "Running", "Finished", "Failed", "Removing", "Unknown"], first: 0 };
-
-pub(super) struct DdlEntries;
+const STATE: Enum = Enum::new("state", &["Waiting", "Running", "Finished", "Failed", "Removing", "Unknown"]);
 
 pub(super) struct Row {
     entry: Arc<EntryState>,
-    expire_time: i64,
+    expires_at: Timestamp,
 }
+
+pub(super) struct DdlEntries {
+    queue: Queue,
+    retention: Retention,
+}
+
+impl DdlEntries {
+    pub(super) fn new(sources: &Sources) -> Self {
+        Self { queue: sources.queue.clone(), retention: sources.options.diagnosis.retention }
+    }
+}
+
+type Column = adapter::Column<Row, Stage>;
 
 impl SystemTable for DdlEntries {
     type Row = Row;
-    const NAME: &'static str = "ddl_entries";
-    const IN_ENTRY_ORDER: bool = true;
-    const COLUMNS: &'static [Column<Row>] = &[
-        Column::new("entry", Type::Text, |row: &Row| row.entry.name().into()).known_at(Names),
-        Column::new("cluster", Type::Text, |row: &Row| (&row.queued().cluster).into()).known_at(Data),
-        Column::new("kind", Type::Text, |row: &Row| row.queued().kind.map_or("", Kind::name).into()).known_at(Data),
-        Column::new("query", Type::Text, |row: &Row| (&row.queued().query).into()).known_at(Data),
-        Column::new("state", Type::Enum(&STATE), |row: &Row| row.state().into()),
-        Column::new("hosts", Type::Int64, |row: &Row| row.queued().hosts().len().into()).known_at(Data),
-        Column::new("waiting", Type::Int64, |row: &Row| row.count(HostProgress::is_waiting).into()).known_at(Progress),
-        Column::new("active", Type::Int64, |row: &Row| row.count(|host| host.status() == Status::Active).into())
-            .known_at(Progress),
-        Column::new("finished", Type::Int64, |row: &Row| row.count(|host| host.status() == Status::Finished).into())
-            .known_at(Progress),
-        Column::new("failed", Type::Int64, |row: &Row| row.count(|host| host.failure().is_some()).into()),
-        Column::new("initial_query_id", Type::Text, |row: &Row| (&row.queued().initial_query_id).into()).known_at(Data),
-        Column::new("create_time", Type::Time, |row: &Row| row.queued().create_time.into()).known_at(Data),
-        Column::new("expire_time", Type::Time, |row: &Row| row.expire_time.into()).known_at(Data),
-        Column::new("parse_error", Type::Text, |row: &Row| row.queued().fault.as_ref().into())
-            .nullable()
-            .known_at(Data),
-    ];
+    type Stage = Stage;
 
-    fn plan(scan: &Scan) -> Result<String> {
-        Ok(entry_scan::describe(scan.needs(Marks)))
+    const NAME: &str = "ddl_entries";
+    const DESCRIPTION: &str = "One row for each entry. Only the hosts that it lists are counted.";
+    const SORT_COLUMN: Option<&str> = Some("entry");
+
+    fn columns() -> Vec<Column> {
+        vec![
+            Column::text("entry", "The znode's name", |row| row.entry.name()).known_at(Stage::Name),
+            Column::text("cluster", "The name after ON CLUSTER", |row| &row.queued().cluster)
+                .known_at(Stage::Submission),
+            Column::text("kind", "The statement's family, such as Alter", |row| {
+                row.queued().kind.map_or("", Kind::name)
+            })
+            .known_at(Stage::Submission),
+            Column::text("query", "The statement", |row| &row.queued().query).known_at(Stage::Submission),
+            Column::enumeration("state", "How far its hosts are, taken together", &STATE, Row::state),
+            Column::count("hosts", "How many hosts it lists", |row| row.queued().hosts().len())
+                .known_at(Stage::Submission),
+            Column::count("waiting", "Those that have not finished, running ones included", Row::waiting)
+                .known_at(Stage::Progress),
+            Column::count("active", "Those that are running it", Row::active).known_at(Stage::Progress),
+            Column::count("finished", "Those that have finished, failed ones included", Row::finished)
+                .known_at(Stage::Progress),
+            Column::count("failed", "Those that finished with an error", Row::failed),
+            Column::text("initial_query_id", "Empty before entry format 5", |row| &row.queued().initial_query_id)
+                .known_at(Stage::Submission),
+            Column::time("create_time", "When it was queued", |row| row.queued().created_at())
+                .known_at(Stage::Submission),
+            Column::time("expire_time", "When it is old enough to be cleaned", |row| row.expires_at)
+                .known_at(Stage::Submission),
+            Column::nullable_text("parse_error", "Why it cannot be read in full", |row| row.queued().fault.as_deref())
+                .known_at(Stage::Submission),
+        ]
     }
 
-    fn rows(scan: Arc<Scan>) -> Rows<Row> {
-        entry_scan::by_name(scan, |scan, names| async move {
-            let retention = scan.options.diagnosis.retention;
-            let row = |entry: Arc<EntryState>| Row {
-                expire_time: retention.expire_time(entry.submission.create_time),
-                entry,
-            };
-            let mut entries = entry_scan::progress::<Self>(&scan, names, row).await?;
-            if scan.needs(Marks) {
-                entries = entry_scan::all_marks(&scan, entries).await?;
+    fn explain(&self, scan: &ScanOf<Self>) -> Result<String> {
+        Ok(entry_scan::explain(scan.needs_more_than(Stage::Progress)))
+    }
+
+    fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Row> {
+        let retention = self.retention;
+        let row = move |entry: Arc<EntryState>| Row {
+            expires_at: retention.expires_at(entry.submission.created_at()),
+            entry,
+        };
+        EntryScan::new(&self.queue, scan).by_name(move |reading, names| async move {
+            let entries = reading.filtered_progress(names, row).await?;
+            if reading.needs_marks() {
+                reading.load_all_marks(&entries).await?;
             }
             Ok(entries.into_iter().map(row).collect())
         })
@@ -79,14 +97,35 @@ impl Row {
         self.entry.hosts.iter().filter(|host| host.is_listed && matches(host)).count()
     }
 
-    fn state(&self) -> &'static str {
-        match () {
-            () if self.entry.is_being_removed => "Removing",
-            () if self.entry.fault.is_some() || self.queued().hosts().is_empty() => "Unknown",
-            () if self.count(|host| host.status() == Status::Active) > 0 => "Running",
-            () if self.count(HostProgress::is_waiting) > 0 => "Waiting",
-            () if self.count(|host| host.failure().is_some()) > 0 => "Failed",
-            () => "Finished",
+    fn waiting(&self) -> usize {
+        self.count(HostProgress::is_waiting)
+    }
+
+    fn active(&self) -> usize {
+        self.count(|host| host.status() == Status::Active)
+    }
+
+    fn finished(&self) -> usize {
+        self.count(|host| host.status() == Status::Finished)
+    }
+
+    fn failed(&self) -> usize {
+        self.count(|host| host.failure().is_some())
+    }
+
+    fn state(&self) -> &str {
+        if self.entry.is_being_removed {
+            "Removing"
+        } else if self.entry.fault.is_some() || self.queued().hosts().is_empty() {
+            "Unknown"
+        } else if self.active() > 0 {
+            "Running"
+        } else if self.waiting() > 0 {
+            "Waiting"
+        } else if self.failed() > 0 {
+            "Failed"
+        } else {
+            "Finished"
         }
     }
 }

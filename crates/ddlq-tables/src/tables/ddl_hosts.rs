@@ -1,55 +1,63 @@
-//! `system.ddl_hosts`: one row for each host.
+//! `system.ddl_hosts`.
 
-use std::sync::Arc;
+use ddlq_queue::{HostView, Queue, Reading, Submission};
 
-use datafusion::common::Result;
-use ddlq_queue::{HostView, Reading, Submission};
-use futures::{StreamExt, stream};
-
-use crate::adapter::{Column, Rows, Scan, SystemTable, Type};
-
-pub(super) struct DdlHosts;
+use super::prelude::*;
 
 pub(super) struct Row {
     reading: Arc<Reading>,
     view: HostView,
 }
 
+pub(super) struct DdlHosts {
+    queue: Queue,
+}
+
+impl DdlHosts {
+    pub(super) fn new(sources: &Sources) -> Self {
+        Self { queue: sources.queue.clone() }
+    }
+}
+
+type Column = adapter::Column<Row>;
+
 impl SystemTable for DdlHosts {
     type Row = Row;
-    const NAME: &'static str = "ddl_hosts";
-    const COLUMNS: &'static [Column<Row>] = &[
-        Column::new("host", Type::Text, |row: &Row| (&row.view.host.name).into()),
-        Column::new("port", Type::UInt16, |row: &Row| row.view.host.port.into()).nullable(),
-        Column::new("online", Type::Bool, |row: &Row| row.view.online.into()).nullable(),
-        Column::new("waiting", Type::Int64, |row: &Row| row.view.waiting.len().into()),
-        Column::new("failed", Type::Int64, |row: &Row| row.view.failed.into()),
-        Column::new("head_entry", Type::Text, |row: &Row| row.head().map(|head| &head.name).into()).nullable(),
-        Column::new("head_query", Type::Text, |row: &Row| row.head().map(|head| &head.query).into()).nullable(),
-        Column::new("head_age_seconds", Type::Int64, |row: &Row| {
-            row.head().map(|head| (row.reading.now - head.create_time).max(0) / 1000).into()
-        })
-        .nullable(),
-        Column::new("running_since", Type::Time, |row: &Row| row.view.running.map(|(_, since)| since).into())
-            .nullable(),
-        Column::new("last_finished_entry", Type::Text, |row: &Row| {
-            row.view.last_finished.map(|(at, _)| row.reading.entries[at].name()).into()
-        })
-        .nullable(),
-        Column::new("last_finish_time", Type::Time, |row: &Row| row.view.last_finished.map(|(_, time)| time).into())
-            .nullable(),
-    ];
+    type Stage = ();
 
-    fn plan(_: &Scan) -> Result<String> {
+    const NAME: &str = "ddl_hosts";
+    const DESCRIPTION: &str = "One row for each host. Its head is its oldest unfinished entry.";
+
+    fn columns() -> Vec<Column> {
+        vec![
+            Column::text("host", "Its name", |row| &row.view.host.name),
+            Column::uint16("port", "NULL if its id is malformed", |row| row.view.host.port),
+            Column::boolean("online", "Whether it has a live marker in the registry", |row| row.view.online),
+            Column::count("waiting", "The entries that it has not finished, a running one included", |row| {
+                row.view.waiting.len()
+            }),
+            Column::count("failed", "The entries that failed on it", |row| row.view.failed),
+            Column::nullable_text("head_entry", "Its head's name", |row| Some(&row.head()?.name)),
+            Column::nullable_text("head_query", "Its head's statement", |row| Some(&row.head()?.query)),
+            Column::int64("head_age_seconds", "How long ago its head was queued", Row::head_age_seconds),
+            Column::time("running_since", "When it started what it runs", |row| Some(row.view.running_entry()?.since)),
+            Column::nullable_text("last_finished_entry", "The newest entry that it has finished", |row| {
+                Some(row.reading.entries[row.view.last_finish()?.index].name())
+            }),
+            Column::time("last_finish_time", "When it last finished one", |row| Some(row.view.last_finish()?.time)),
+        ]
+    }
+
+    fn explain(&self, _: &ScanOf<Self>) -> Result<String> {
         Ok("entries, listings, marks, registry".into())
     }
 
-    fn rows(scan: Arc<Scan>) -> Rows<Row> {
-        let read = async move {
-            let reading = Arc::new(scan.queue.read_all().await?);
+    fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Row> {
+        let queue = self.queue.metered(Arc::clone(&scan.meter));
+        all_at_once(async move {
+            let reading = Arc::new(queue.read_all().await?);
             Ok(reading.hosts.iter().map(|view| Row { reading: Arc::clone(&reading), view: view.clone() }).collect())
-        };
-        stream::once(read).boxed()
+        })
     }
 
     fn text_size(row: &Row) -> usize {
@@ -60,5 +68,9 @@ impl SystemTable for DdlHosts {
 impl Row {
     fn head(&self) -> Option<&Submission> {
         Some(&self.reading.entries[*self.view.waiting.first()?].submission)
+    }
+
+    fn head_age_seconds(&self) -> Option<i64> {
+        Some((self.reading.taken_at() - self.head()?.created_at()).as_secs() as i64)
     }
 }

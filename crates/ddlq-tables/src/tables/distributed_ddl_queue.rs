@@ -1,19 +1,14 @@
-//! `system.distributed_ddl_queue`: one row for each entry and host, in ClickHouse's columns.
+//! `system.distributed_ddl_queue`.
 
-use std::sync::Arc;
-
-use datafusion::common::Result;
 use ddlq_protocol::codes;
-use ddlq_queue::{EntryState, Host, HostProgress, Mark, Status, Submission};
+use ddlq_queue::{EntryState, Host, HostProgress, Mark, Queue, Status, Submission};
 
-use super::entry_scan;
-use crate::adapter::Stage::{Data, Marks, Names, Progress};
-use crate::adapter::{Cell, Column, Rows, Scan, SystemTable, Type, retain};
-use crate::enums::Enum;
+use super::entry_scan::{self, EntryScan, Stage};
+use super::prelude::*;
+use crate::adapter::retain;
 
-const STATUS: Enum = Enum { column: "status", names: &Status::NAMES, first: 0 };
-
-pub(super) struct DistributedDdlQueue;
+const STATUS: Enum = Enum::new("status", &Status::NAMES)
+    .with_hint(&["failed", "error", "errored"], "a failure is Finished with an error, so use exception_code != 0");
 
 pub(super) struct Row {
     entry: Arc<EntryState>,
@@ -21,56 +16,79 @@ pub(super) struct Row {
     host: Option<usize>,
 }
 
+pub(super) struct DistributedDdlQueue {
+    queue: Queue,
+}
+
+impl DistributedDdlQueue {
+    pub(super) fn new(sources: &Sources) -> Self {
+        Self { queue: sources.queue.clone() }
+    }
+}
+
+type Column = adapter::Column<Row, Stage>;
+
 impl SystemTable for DistributedDdlQueue {
     type Row = Row;
-    const NAME: &'static str = "distributed_ddl_queue";
-    const IN_ENTRY_ORDER: bool = true;
-    const COLUMNS: &'static [Column<Row>] = &[
-        Column::new("entry", Type::Text, |row: &Row| row.entry.name().into()).known_at(Names),
-        Column::new("entry_version", Type::UInt8, |row: &Row| row.queued().version.into()).nullable().known_at(Data),
-        Column::new("initiator_host", Type::Text, |row: &Row| row.initiator().map(|host| &host.name).into())
-            .nullable()
-            .known_at(Data),
-        Column::new("initiator_port", Type::UInt16, |row: &Row| row.initiator().and_then(|host| host.port).into())
-            .nullable()
-            .known_at(Data),
-        Column::new("cluster", Type::Text, |row: &Row| (&row.queued().cluster).into()).known_at(Data),
-        Column::new("query", Type::Text, |row: &Row| (&row.queued().query).into()).known_at(Data),
-        Column::new("settings", Type::TextMap, |row: &Row| Cell::Map(&row.queued().settings)).known_at(Data),
-        Column::new("query_create_time", Type::Time, |row: &Row| row.queued().create_time.into()).known_at(Data),
-        Column::new("host", Type::Text, |row: &Row| row.progress().map(|progress| &progress.host.name).into())
-            .nullable()
-            .known_at(Progress),
-        Column::new("port", Type::UInt16, |row: &Row| row.progress().and_then(|progress| progress.host.port).into())
-            .nullable()
-            .known_at(Progress),
-        Column::new("status", Type::Enum(&STATUS), |row: &Row| row.status().name().into())
-            .nullable()
-            .known_at(Progress),
-        Column::new("exception_code", Type::UInt16, |row: &Row| row.mark().map(exception_code).into()).nullable(),
-        Column::new("exception_text", Type::Text, |row: &Row| row.exception_text().into()).nullable(),
-        Column::new("query_finish_time", Type::Time, |row: &Row| row.mark().map(|mark| mark.time).into()).nullable(),
-        Column::new("query_duration_ms", Type::UInt64, |row: &Row| row.duration().into()).nullable(),
-    ];
+    type Stage = Stage;
 
-    fn plan(scan: &Scan) -> Result<String> {
-        Ok(entry_scan::describe(scan.needs(Marks)))
+    const NAME: &str = "distributed_ddl_queue";
+    const DESCRIPTION: &str = "One row for each entry and host, in ClickHouse's 15 columns.";
+    const SORT_COLUMN: Option<&str> = Some("entry");
+
+    fn columns() -> Vec<Column> {
+        vec![
+            Column::text("entry", "The znode's name", |row| row.entry.name()).known_at(Stage::Name),
+            Column::uint8("entry_version", "The entry's format", Row::version).known_at(Stage::Submission),
+            Column::nullable_text("initiator_host", "Who queued it, as that server names itself", |row| {
+                Some(&row.initiator()?.name)
+            })
+            .known_at(Stage::Submission)
+            .formerly("initiator"),
+            Column::uint16("initiator_port", "That server's port", |row| row.initiator()?.port)
+                .known_at(Stage::Submission),
+            Column::text("cluster", "The name after ON CLUSTER", |row| &row.queued().cluster)
+                .known_at(Stage::Submission),
+            Column::text("query", "The statement", |row| &row.queued().query).known_at(Stage::Submission),
+            Column::text_map("settings", "The settings in the entry", |row| &row.queued().settings)
+                .known_at(Stage::Submission),
+            Column::time("query_create_time", "When it was queued", |row| row.queued().created_at())
+                .known_at(Stage::Submission)
+                .formerly("query_start_time"),
+            Column::nullable_text("host", "A host that is to run it, or that did", |row| {
+                Some(&row.progress()?.host.name)
+            })
+            .known_at(Stage::Progress)
+            .formerly("host_name"),
+            Column::uint16("port", "That host's port", |row| row.progress()?.host.port).known_at(Stage::Progress),
+            Column::enumeration("status", "How far that host is. A failure is Finished too", &STATUS, |row| {
+                row.status().name()
+            })
+            .known_at(Stage::Progress)
+            .declared_nullable(),
+            Column::uint16("exception_code", "0 for success. NULL until the host finishes", Row::exception_code),
+            Column::nullable_text("exception_text", "The error, or why a znode is unreadable", Row::exception_text),
+            Column::time("query_finish_time", "When the host finished", |row| row.mark().map(Mark::written_at)),
+            Column::uint64("query_duration_ms", "From queueing to finishing, waiting included", Row::duration_ms),
+        ]
     }
 
-    fn rows(scan: Arc<Scan>) -> Rows<Row> {
-        let rows = entry_scan::by_name(Arc::clone(&scan), |scan, names| async move {
-            let entries = entry_scan::progress::<Self>(&scan, names, |entry| Row { entry, host: None }).await?;
+    fn explain(&self, scan: &ScanOf<Self>) -> Result<String> {
+        Ok(entry_scan::explain(scan.needs_more_than(Stage::Progress)))
+    }
+
+    fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Row> {
+        let reading = EntryScan::new(&self.queue, scan);
+        let rows = Arc::clone(&reading).by_name(|reading, names| async move {
+            let entries = reading.filtered_progress(names, |entry| Row { entry, host: None }).await?;
             let mut rows: Vec<_> = entries.iter().flat_map(rows_of).collect();
-            if scan.needs(Marks) {
-                let survivors = scan.survivors::<Self>(&rows, Progress);
+            if reading.needs_marks() {
+                let survivors = reading.scan.survivors(&rows, Stage::Progress);
                 retain(&mut rows, survivors);
             }
             Ok(rows)
         });
-        match scan.needs(Marks) {
-            true => entry_scan::with_marks(scan, rows, |row| Some((&row.entry, row.progress()?))),
-            false => rows,
-        }
+        if reading.needs_marks() { reading.with_marks(rows, |row| Some((&row.entry, row.progress()?))) } else { rows }
     }
 
     fn text_size(row: &Row) -> usize {
@@ -81,14 +99,9 @@ impl SystemTable for DistributedDdlQueue {
 /// In ClickHouse's order: finished hosts, active ones, the rest.
 fn rows_of(entry: &Arc<EntryState>) -> Vec<Row> {
     let row = |host| Row { entry: Arc::clone(entry), host };
-    let mut rows: Vec<_> = (0..entry.hosts.len()).map(|at| row(Some(at))).collect();
+    let mut rows: Vec<_> = (0..entry.hosts.len()).map(|index| row(Some(index))).collect();
     rows.sort_by_key(|row| (row.status() != Status::Finished, row.status() != Status::Active));
     if rows.is_empty() { vec![row(None)] } else { rows }
-}
-
-/// A code that the column cannot hold must not wrap round to success.
-fn exception_code(mark: &Mark) -> i32 {
-    if u16::try_from(mark.outcome.code).is_ok() { mark.outcome.code } else { codes::UNKNOWN_EXCEPTION }
 }
 
 impl Row {
@@ -112,14 +125,26 @@ impl Row {
         self.progress()?.mark()
     }
 
-    /// Servers' clocks can differ, so a mark can be older than its entry.
-    fn duration(&self) -> Option<i64> {
-        Some((self.mark()?.time - self.queued().create_time).max(0))
+    /// A format that the column cannot hold is unknown.
+    fn version(&self) -> Option<u8> {
+        self.queued().version?.try_into().ok()
     }
 
-    fn exception_text(&self) -> Option<&String> {
+    /// A code that the column cannot hold must not wrap round to success.
+    fn exception_code(&self) -> Option<u16> {
+        Some(self.mark()?.outcome.code.try_into().unwrap_or(codes::UNKNOWN_EXCEPTION as u16))
+    }
+
+    fn exception_text(&self) -> Option<&str> {
+        if let Some(mark) = self.mark() {
+            return Some(&mark.outcome.message);
+        }
         let is_readable_enough = self.queued().is_newer_format && self.host.is_some();
-        let fault = self.queued().fault.as_ref().filter(|_| !is_readable_enough);
-        self.mark().map(|mark| &mark.outcome.message).or(fault).or(self.entry.fault.as_ref())
+        let fault = self.queued().fault.as_deref().filter(|_| !is_readable_enough);
+        fault.or(self.entry.fault.as_deref())
+    }
+
+    fn duration_ms(&self) -> Option<u64> {
+        Some((self.mark()?.written_at() - self.queued().created_at()).as_millis() as u64)
     }
 }

@@ -7,89 +7,122 @@ use ddlq_queue::{EntryState, HostProgress, Queue, QueueError};
 use ddlq_store::StoreError;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::adapter::{Rows, Scan, Stage, SystemTable, retain};
+use crate::adapter::{Rows, Scan, retain};
 
 /// Enough to keep the server busy while a batch is decoded.
 const BATCHES_IN_FLIGHT: usize = 3;
 /// Few enough that the last rows, which nothing overlaps with, are soon dealt with.
 const MARKS_PER_BATCH: usize = 2000;
 
-pub(super) fn describe(needs_marks: bool) -> String {
+/// How much of an entry has been read. Its marks come after the last of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    /// The queue is listed.
+    Name,
+    /// The entry's own node is read.
+    Submission,
+    /// Its `active` and `finished` are listed.
+    Progress,
+}
+
+pub(super) fn explain(needs_marks: bool) -> String {
     if needs_marks { "entries, listings, marks" } else { "entries, listings" }.into()
 }
 
-fn in_flight(scan: &Scan) -> usize {
-    if scan.stops_early { 1 } else { BATCHES_IN_FLIGHT }
+/// One query's reading of a queue, for a table that has a column `entry` and rows of type `R`.
+pub(super) struct EntryScan<R> {
+    pub(super) queue: Queue,
+    pub(super) scan: Arc<Scan<R, Stage>>,
 }
 
-/// Reads on a task of its own, which dropping cancels. So a read ahead goes on while earlier rows are printed, and a
-/// paused query holds up no other. A query's own expressions stay off such tasks, since they may run for long.
-pub(super) async fn in_background<T: Send + 'static, F: Future<Output = Result<T, QueueError>> + Send + 'static>(
-    scan: &Scan,
-    read: impl FnOnce(Queue) -> F,
-) -> Result<T, QueueError> {
-    let ended = |_| StoreError::SessionLost("the runtime is shutting down".into());
-    SpawnedTask::spawn(read(scan.queue.clone())).join_unwind().await.map_err(ended)?
-}
-
-/// Streams batches of entry names through `read`, after dropping those that the filters on `entry` reject.
-pub(super) fn by_name<R: Send + 'static, F: Future<Output = Result<Vec<R>, QueueError>> + Send + 'static>(
-    scan: Arc<Scan>,
-    read: fn(Arc<Scan>, Vec<String>) -> F,
-) -> Rows<R> {
-    let batches = async move {
-        let mut names = scan.queue.entry_names().await?;
-        scan.prune_values("entry", &mut names);
-        if scan.newest_first {
-            names.reverse();
-        }
-        let in_flight = in_flight(&scan);
-        let reads = stream::iter(ddlq_queue::batches(names)).map(move |names| read(Arc::clone(&scan), names));
-        Ok::<_, QueueError>(reads.buffered(in_flight))
-    };
-    stream::once(batches).try_flatten().boxed()
-}
-
-/// Reads the progress of the entries that pass the filters on what was queued. `row` makes a stand-in to test them on.
-pub(super) async fn progress<T: SystemTable>(
-    scan: &Scan,
-    names: Vec<String>,
-    row: impl Fn(Arc<EntryState>) -> T::Row,
-) -> Result<Vec<Arc<EntryState>>, QueueError> {
-    if !scan.can_filter_at::<T>(Stage::Data) {
-        return states(scan, names).await;
+impl<R: Send + Sync + 'static> EntryScan<R> {
+    pub(super) fn new(queue: &Queue, scan: Arc<Scan<R, Stage>>) -> Arc<Self> {
+        Arc::new(Self { queue: queue.metered(Arc::clone(&scan.meter)), scan })
     }
-    let mut entries = in_background(scan, |queue| async move { queue.submissions(&names).await }).await?;
-    let stand_in = |entry: &ddlq_queue::Located| row(Arc::new(EntryState::unread(Arc::clone(&entry.submission))));
-    let survivors = scan.survivors::<T>(&entries.iter().map(stand_in).collect::<Vec<_>>(), Stage::Data);
-    retain(&mut entries, survivors);
-    in_background(scan, |queue| async move { queue.progress(entries).await }).await
-}
 
-/// Reads the progress of one batch of entries.
-pub(super) async fn states(scan: &Scan, names: Vec<String>) -> Result<Vec<Arc<EntryState>>, QueueError> {
-    in_background(scan, |queue| async move { queue.progress(queue.submissions(&names).await?).await }).await
-}
+    pub(super) fn needs_marks(&self) -> bool {
+        self.scan.needs_more_than(Stage::Progress)
+    }
 
-/// Loads every mark of `entries`, and hands them back.
-pub(super) async fn all_marks(scan: &Scan, entries: Vec<Arc<EntryState>>) -> Result<Vec<Arc<EntryState>>, QueueError> {
-    in_background(scan, |queue| async move { queue.load_all_marks(&entries).await.map(|()| entries) }).await
-}
-
-/// Loads the mark behind each of `rows`, where `host_of` names one.
-pub(super) fn with_marks<R: Send + Sync + 'static>(
-    scan: Arc<Scan>,
-    rows: Rows<R>,
-    host_of: fn(&R) -> Option<(&EntryState, &HostProgress)>,
-) -> Rows<R> {
-    let in_flight = in_flight(&scan);
-    let load = move |rows: Vec<R>| {
-        let scan = Arc::clone(&scan);
-        let read = move |queue: Queue| async move {
-            queue.load_marks(rows.iter().filter_map(host_of).collect()).await.map(|()| rows)
+    /// Streams batches of entry names through `read`, after dropping those that the filters on `entry` reject.
+    pub(super) fn by_name<T, F>(self: Arc<Self>, read: impl Fn(Arc<Self>, Vec<String>) -> F + Send + 'static) -> Rows<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<Vec<T>, QueueError>> + Send + 'static,
+    {
+        let batches = async move {
+            let mut names = self.queue.entry_names().await?;
+            self.scan.prune_values("entry", &mut names);
+            if self.scan.request.is_descending() {
+                names.reverse();
+            }
+            let in_flight = self.batches_in_flight();
+            let reads = stream::iter(ddlq_queue::batches(names)).map(move |names| read(Arc::clone(&self), names));
+            Ok::<_, QueueError>(reads.buffered(in_flight))
         };
-        async move { in_background(&scan, read).await }
-    };
-    let split = |rows: Vec<R>| stream::iter(rows).chunks(MARKS_PER_BATCH).map(Ok::<_, QueueError>);
-    rows.map_ok(split).try_flatten().map_ok(load).try_buffered(in_flight).boxed()
+        stream::once(batches).try_flatten().err_into().boxed()
+    }
+
+    /// Reads the progress of the entries that pass the filters on what was queued. Those filters are tried on the row
+    /// that `stand_in` makes of an entry without hosts.
+    pub(super) async fn filtered_progress(
+        &self,
+        names: Vec<String>,
+        stand_in: impl Fn(Arc<EntryState>) -> R,
+    ) -> Result<Vec<Arc<EntryState>>, QueueError> {
+        if !self.scan.can_filter_at(Stage::Submission) {
+            return self.progress(names).await;
+        }
+        let mut entries = self.in_background(|queue| async move { queue.submissions(&names).await }).await?;
+        let unread = entries.iter().map(|entry| Arc::new(EntryState::unread(Arc::clone(&entry.submission))));
+        let stand_ins: Vec<_> = unread.map(stand_in).collect();
+        retain(&mut entries, self.scan.survivors(&stand_ins, Stage::Submission));
+        self.in_background(|queue| async move { queue.progress(entries).await }).await
+    }
+
+    /// Reads the progress of one batch of entries.
+    pub(super) async fn progress(&self, names: Vec<String>) -> Result<Vec<Arc<EntryState>>, QueueError> {
+        self.in_background(|queue| async move { queue.progress(queue.submissions(&names).await?).await }).await
+    }
+
+    /// Loads every mark of `entries`.
+    pub(super) async fn load_all_marks(&self, entries: &[Arc<EntryState>]) -> Result<(), QueueError> {
+        let entries = entries.to_vec();
+        self.in_background(|queue| async move { queue.load_all_marks(&entries).await }).await
+    }
+
+    /// Loads the mark behind each of `rows`, where `host_of` names one.
+    pub(super) fn with_marks(
+        self: Arc<Self>,
+        rows: Rows<R>,
+        host_of: fn(&R) -> Option<(&EntryState, &HostProgress)>,
+    ) -> Rows<R> {
+        let in_flight = self.batches_in_flight();
+        let load = move |rows: Vec<R>| {
+            let reading = Arc::clone(&self);
+            let read = move |queue: Queue| async move {
+                queue.load_marks(rows.iter().filter_map(host_of).collect()).await?;
+                Ok(rows)
+            };
+            async move { Ok(reading.in_background(read).await?) }
+        };
+        let split = |rows: Vec<R>| -> Rows<R> { stream::iter(rows).chunks(MARKS_PER_BATCH).map(Ok).boxed() };
+        let small_batches: Rows<R> = rows.map_ok(split).try_flatten().boxed();
+        small_batches.map_ok(load).try_buffered(in_flight).boxed()
+    }
+
+    /// Reads on a task of its own, which dropping cancels. So a read ahead goes on while earlier rows are printed, and a
+    /// paused query holds up no other. A query's own expressions stay off such tasks, since they may run for long.
+    pub(super) async fn in_background<T, F>(&self, read: impl FnOnce(Queue) -> F) -> Result<T, QueueError>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, QueueError>> + Send + 'static,
+    {
+        let ended = |_| StoreError::SessionLost("the runtime is shutting down".into());
+        SpawnedTask::spawn(read(self.queue.clone())).join_unwind().await.map_err(ended)?
+    }
+
+    fn batches_in_flight(&self) -> usize {
+        if self.scan.request.stops_early() { 1 } else { BATCHES_IN_FLIGHT }
+    }
 }

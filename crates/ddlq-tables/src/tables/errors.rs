@@ -1,61 +1,85 @@
-//! `system.errors`: one row for each error code in the finished marks and timeouts.
+//! `system.errors`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use datafusion::common::Result;
 use ddlq_protocol::codes;
-use futures::{StreamExt, TryStreamExt, stream};
+use ddlq_queue::Queue;
+use futures::TryStreamExt;
 
-use super::entry_scan;
-use super::query_log::{Event, events};
-use crate::adapter::{Cell, Column, Rows, Scan, SystemTable, Type};
-
-pub(super) struct Errors;
+use super::entry_scan::{self, EntryScan, Stage};
+use super::events::Event;
+use super::prelude::*;
 
 pub(super) struct Tally {
     count: u64,
     last: Event,
 }
 
+pub(super) struct Errors {
+    queue: Queue,
+}
+
+impl Errors {
+    pub(super) fn new(sources: &Sources) -> Self {
+        Self { queue: sources.queue.clone() }
+    }
+}
+
+type Column = adapter::Column<Tally, Stage>;
+
 impl SystemTable for Errors {
     type Row = Tally;
-    const NAME: &'static str = "errors";
-    const COLUMNS: &'static [Column<Tally>] = &[
-        Column::new("name", Type::Text, |tally: &Tally| codes::name(tally.last.code()).unwrap_or("").into()),
-        Column::new("code", Type::Int32, |tally: &Tally| tally.last.code().into()),
-        Column::new("value", Type::UInt64, |tally: &Tally| tally.count.into()),
-        Column::new("last_error_time", Type::Time, |tally: &Tally| tally.last.time().into()),
-        Column::new("last_error_message", Type::Text, |tally: &Tally| tally.last.message().into()),
-        Column::new("last_error_format_string", Type::Text, |_| "".into()),
-        Column::new("last_error_trace", Type::NumberList, |_| Cell::List(Vec::new())),
-        Column::new("remote", Type::UInt8, |_| false.into()),
-        Column::new("query_id", Type::Text, |tally: &Tally| (&tally.last.queued().initial_query_id).into()),
-        Column::new("last_error_symbols", Type::TextList, |_| Cell::List(Vec::new())),
-        Column::new("last_error_lines", Type::TextList, |_| Cell::List(Vec::new())),
-    ];
+    type Stage = Stage;
 
-    fn plan(_: &Scan) -> Result<String> {
-        Ok(entry_scan::describe(true))
+    const NAME: &str = "errors";
+    const DESCRIPTION: &str = "One row for each error code in query_log.";
+
+    fn columns() -> Vec<Column> {
+        vec![
+            Column::text("name", "The code's name", |row| codes::name(row.last.code()).unwrap_or("")),
+            Column::int32("code", "ClickHouse's error code", |row| row.last.code()),
+            Column::uint64("value", "How often it occurs in the queue now", |row| row.count),
+            Column::time("last_error_time", "When it last occurred", |row| row.last.time()),
+            Column::text("last_error_message", "The message at that time", |row| row.last.message()),
+            Column::text("last_error_format_string", "Empty", |_| ""),
+            Column::uint64_list("last_error_trace", "Empty", |_| &[]),
+            Column::uint8("remote", "0", |_| 0_u8),
+            Column::text("query_id", "The initial_query_id at that time", |row| &row.last.queued().initial_query_id),
+            Column::text_list("last_error_symbols", "Empty", |_| &[]),
+            Column::text_list("last_error_lines", "Empty", |_| &[]),
+        ]
     }
 
-    fn rows(scan: Arc<Scan>) -> Rows<Tally> {
-        let mut batches = entry_scan::by_name(scan, |scan, names| async move {
-            events(&scan, entry_scan::states(&scan, names).await?).await
+    fn explain(&self, _: &ScanOf<Self>) -> Result<String> {
+        Ok(entry_scan::explain(true))
+    }
+
+    fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Tally> {
+        let mut batches = EntryScan::new(&self.queue, scan).by_name(|reading, names| async move {
+            let entries = reading.progress(names).await?;
+            reading.load_all_marks(&entries).await?;
+            let now = reading.queue.ensemble().now();
+            Ok(entries.iter().flat_map(|entry| Event::all_of(entry, now)).collect())
         });
-        let tally = async move {
-            let mut by_code = BTreeMap::<i32, Tally>::new();
-            while let Some(batch) = batches.try_next().await? {
-                for event in batch.into_iter().filter(|event| event.code() != 0) {
-                    let tally = match by_code.remove(&event.code()) {
-                        Some(Tally { count, last }) if last.time() > event.time() => Tally { count: count + 1, last },
-                        earlier => Tally { count: earlier.map_or(1, |tally| tally.count + 1), last: event },
-                    };
-                    by_code.insert(tally.last.code(), tally);
+        all_at_once(async move {
+            let mut by_code = BTreeMap::new();
+            while let Some(events) = batches.try_next().await? {
+                for event in events.into_iter().filter(|event| event.code() != 0) {
+                    add(&mut by_code, event);
                 }
             }
             Ok(by_code.into_values().collect())
-        };
-        stream::once(tally).boxed()
+        })
+    }
+}
+
+fn add(by_code: &mut BTreeMap<i32, Tally>, event: Event) {
+    let Some(tally) = by_code.get_mut(&event.code()) else {
+        by_code.insert(event.code(), Tally { count: 1, last: event });
+        return;
+    };
+    tally.count += 1;
+    if event.time() >= tally.last.time() {
+        tally.last = event;
     }
 }

@@ -1,50 +1,63 @@
-//! One module for each table.
+//! The tables. Each has one file here, and one line in the list below.
 
 mod catalog;
-mod clusters;
-mod ddl_entries;
-mod ddl_findings;
-mod ddl_hosts;
-mod ddl_shards;
-mod distributed_ddl_queue;
 mod entry_scan;
-mod errors;
-mod query_log;
-mod zookeeper;
+mod events;
 
-use std::sync::Arc;
+pub use ddl_findings::findings_batch;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::common::Result;
-use ddlq_queue::Queue;
-use ddlq_queue::diagnosis::Finding;
-
-use crate::Options;
 use crate::adapter::Table;
+use crate::options::Sources;
 
-/// Findings as the rows of `system.ddl_findings`.
-pub fn findings_batch(findings: &[Finding]) -> Result<RecordBatch> {
-    crate::adapter::batch_of::<ddl_findings::DdlFindings>(findings)
+/// What a table's file usually needs.
+mod prelude {
+    pub(super) use std::sync::Arc;
+
+    pub(super) use datafusion::common::Result;
+
+    pub(super) use crate::adapter::{self, Enum, Note, Rows, ScanOf, SystemTable, all_at_once};
+    pub(super) use crate::options::Sources;
 }
 
-pub(crate) fn all(queue: &Queue, options: &Arc<Options>) -> Vec<Table> {
-    let tables = [
-        Table::new::<distributed_ddl_queue::DistributedDdlQueue>,
-        Table::new::<zookeeper::Zookeeper>,
-        Table::new::<errors::Errors>,
-        Table::new::<query_log::QueryLog>,
-        Table::new::<ddl_entries::DdlEntries>,
-        Table::new::<ddl_hosts::DdlHosts>,
-        Table::new::<ddl_shards::DdlShards>,
-        Table::new::<ddl_findings::DdlFindings>,
-        Table::new::<clusters::Clusters>,
-        Table::new::<clusters::Macros>,
-    ];
-    tables.iter().map(|table| table(queue, options)).collect()
+/// Declares each file as a module, and makes `all` from the list. Each type has a `new(&Sources)`.
+macro_rules! tables {
+    ($($module:ident::$table:ident,)*) => {
+        $(mod $module;)*
+
+        pub(crate) fn all(sources: &Sources) -> Vec<Table> {
+            vec![$(Table::new($module::$table::new(sources), sources.options.timezone)),*]
+        }
+    };
 }
 
-/// The tables that list the session's databases, tables and columns.
-pub(crate) fn of_catalog(queue: &Queue, options: &Arc<Options>) -> Vec<Table> {
-    let tables = [Table::new::<catalog::Databases>, Table::new::<catalog::Tables>, Table::new::<catalog::Columns>];
-    tables.iter().map(|table| table(queue, options)).collect()
+tables! {
+    distributed_ddl_queue::DistributedDdlQueue,
+    zookeeper::Zookeeper,
+    errors::Errors,
+    query_log::QueryLog,
+    ddl_entries::DdlEntries,
+    ddl_hosts::DdlHosts,
+    ddl_shards::DdlShards,
+    ddl_findings::DdlFindings,
+    clusters::Clusters,
+    macros::Macros,
+    catalog_databases::Databases,
+    catalog_tables::Tables,
+    catalog_columns::Columns,
 }
+
+/// A `SHOW …` statement of ClickHouse's that lists the distinct values of a column.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ShowStatement {
+    /// The word after `SHOW`, in capitals.
+    pub word: &'static str,
+    /// The table, within [`SCHEMA`](crate::SCHEMA).
+    pub table: &'static str,
+    /// The column.
+    pub column: &'static str,
+}
+
+/// The `SHOW` statements that these tables answer.
+pub const SHOW_STATEMENTS: &[ShowStatement] =
+    &[ShowStatement { word: "CLUSTERS", table: "clusters", column: "cluster" }];

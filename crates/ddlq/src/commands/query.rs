@@ -7,9 +7,10 @@ use clap::Args;
 use ddlq_sql::ClickHouseSql;
 use futures::TryStreamExt;
 
-use crate::output::{self, Format, Printer};
+use crate::output;
 use crate::source::Source;
 use crate::text_file;
+use ddlq_format::Format;
 
 #[derive(Args)]
 pub struct QueryArgs {
@@ -73,7 +74,8 @@ pub async fn print(sql: &ClickHouseSql, statement: &str, format: Option<Format>)
     let query = sql.plan(statement).await?;
     let own_format = query.format().map(str::parse).transpose().map_err(|problem: String| anyhow!(problem))?;
     query.notices().iter().for_each(|notice| output::say(&format!("note: {notice}")));
-    let mut printer = Printer::new(own_format.or(format).unwrap_or_else(Format::for_stdout), query.schema().clone());
+    let mut printer =
+        output::printer(own_format.or(format).unwrap_or_else(output::default_format), query.schema().clone());
     let mut batches = query.execute().await?;
     while let Some(batch) = batches.try_next().await? {
         printer.batch(&batch)?;

@@ -9,9 +9,10 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use ddlq_executor::{HostResult, Initiator, OutputMode, SubmitOptions};
 use ddlq_sql::Value;
 
-use crate::output::{self, Format, Printer};
+use crate::output;
 use crate::source::Source;
 use crate::text_file;
+use ddlq_format::Format;
 
 #[derive(Args)]
 pub struct SubmitArgs {
@@ -71,7 +72,7 @@ pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: 
     if let Some(risk) = submitted.blocking_risk() {
         output::warn(&format!("{risk}, and every later statement on a host waits until it is done"));
     }
-    let format = format.unwrap_or_else(Format::for_stdout);
+    let format = format.unwrap_or_else(output::default_format);
     let is_table = matches!(format, Format::Pretty | Format::PrettyOrVertical);
     let (text, number) = (DataType::Utf8, DataType::Int64);
     let columns = [
@@ -82,7 +83,7 @@ pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: 
         ("num_hosts_remaining", &number),
         ("num_hosts_active", &number),
     ];
-    let mut printer = Printer::new(
+    let mut printer = output::printer(
         format,
         Arc::new(Schema::new(columns.map(|(name, kind)| Field::new(name, kind.clone(), true)).to_vec())),
     );
@@ -90,7 +91,7 @@ pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: 
         match submitted.next().await {
             Ok(Some(results)) => {
                 for result in &results {
-                    printer.row(&values(result));
+                    printer.row(&values(result))?;
                     // A table is drawn at the end, so say meanwhile who has finished.
                     if is_table && result.outcome.is_some() && result.hosts_remaining > 0 {
                         output::say(&format!("{} has finished; {} to go", result.host, result.hosts_remaining));

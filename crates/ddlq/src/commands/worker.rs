@@ -96,7 +96,7 @@ pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
     if arguments.dry_run {
         let entries = Worker::pending(&source.queue, &options).await?;
         entries.iter().try_for_each(|entry| {
-            output::show(&format!("{}  {}", entry.name(), output::printable(&entry.submission.query)))
+            output::show(&format!("{}  {}", entry.name(), ddlq_format::printable(&entry.submission.query)))
         })?;
         output::say(&format!("{} would run {} entries, in this order.", options.host, entries.len()));
         return Ok(());

@@ -1,16 +1,23 @@
 //! Results on standard output, and everything else on standard error.
 
-mod cells;
 mod flags;
-mod format;
-mod printer;
-mod text;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Stdout, Write};
 
-pub use format::Format;
-pub use printer::Printer;
-pub use text::{printable, printable_lines};
+use datafusion::arrow::datatypes::SchemaRef;
+use ddlq_format::{Format, PrintOptions, Printer, printable_lines};
+
+/// The format for when none is asked for.
+pub fn default_format() -> Format {
+    if io::stdout().is_terminal() { Format::PrettyOrVertical } else { Format::TabSeparated { with_names: false } }
+}
+
+/// A printer to standard output.
+pub fn printer(format: Format, schema: SchemaRef) -> Printer<Stdout> {
+    let mut options = PrintOptions::default();
+    options.width = terminal_width();
+    Printer::new(io::stdout(), format, schema, options)
+}
 
 /// The terminal's width, if standard output is one.
 pub fn terminal_width() -> Option<usize> {

@@ -14,8 +14,9 @@ use rustyline::history::FileHistory;
 use rustyline::{ColorMode, CompletionType, Config, Editor};
 
 use crate::commands::{query, submit};
-use crate::output::{self, Format};
+use crate::output;
 use crate::source::Source;
+use ddlq_format::Format;
 use helper::SqlHelper;
 
 const HELP: &str = "\

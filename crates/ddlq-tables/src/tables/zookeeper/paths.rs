@@ -1,11 +1,10 @@
 //! Which paths a query's filters allow.
 
-use datafusion::common::{Result, plan_err};
+use std::cmp::Reverse;
+
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use ddlq_store::path;
-
-use crate::adapter::Scan;
 
 /// The start of a LIKE pattern, up to its first `%`. `None` stands for `_`.
 #[derive(Clone, Debug, Default)]
@@ -14,12 +13,16 @@ pub(super) struct Prefix(Vec<Option<char>>);
 impl Prefix {
     fn of(pattern: &str) -> Self {
         let mut chars = pattern.chars();
-        Self(Vec::from_iter(std::iter::from_fn(|| match chars.next()? {
-            '%' => None,
-            '_' => Some(None),
-            '\\' => Some(chars.next().or(Some('\\'))),
-            other => Some(Some(other)),
-        })))
+        let mut parts = Vec::new();
+        while let Some(c) = chars.next() {
+            match c {
+                '%' => break,
+                '_' => parts.push(None),
+                '\\' => parts.push(Some(chars.next().unwrap_or('\\'))),
+                _ => parts.push(Some(c)),
+            }
+        }
+        Self(parts)
     }
 
     fn agrees_with(&self, text: &str) -> bool {
@@ -32,7 +35,7 @@ impl Prefix {
     }
 
     /// The deepest directory that every match is within.
-    fn directory(&self) -> String {
+    pub(super) fn directory(&self) -> String {
         let literal: String = self.0.iter().map_while(|part| *part).collect();
         path::normalize(literal.rsplit_once('/').map_or("/", |(directory, _)| directory))
     }
@@ -49,53 +52,19 @@ pub(super) struct Paths {
 }
 
 impl Paths {
-    pub(super) fn of(scan: &Scan) -> Result<Self> {
-        // Every filter must hold, so any one of them is enough; take the cheapest.
-        let narrowest = scan.filters().filter_map(allowed_by).min_by_key(Self::cost);
-        let mut paths = match narrowest {
-            Some(paths) => paths,
-            None if scan.unrestricted_reads => Self { prefixes: vec![Prefix::default()], ..Self::default() },
-            None => {
-                let queue = scan.queue.paths().queue();
-                return plan_err!(
-                    "system.zookeeper needs a condition on path, such as WHERE path = '{queue}', path IN (…) or path \
-                     LIKE '{queue}/%'; to walk the whole tree, switch on allow_unrestricted_reads_from_keeper"
-                );
-            }
-        };
-        scan.prune_values("path", &mut paths.named);
-        paths.roots = paths.prefixes.iter().map(Prefix::directory).collect();
-        if let Some(allowed) = &scan.options.zookeeper_roots {
-            paths.confine(&allowed.iter().map(|root| path::normalize(root)).collect::<Vec<_>>())?;
-        }
-        let mut roots: Vec<String> = Vec::new();
-        paths.roots.sort();
-        for root in paths.roots {
-            if !roots.iter().any(|outer| path::is_within(&root, outer)) {
-                roots.push(root);
-            }
-        }
-        Ok(Self { roots, ..paths })
+    /// Every filter must hold, so any one of them is enough. `None` if none restricts `path`. The roots are left empty.
+    pub(super) fn narrowest<'a>(filters: impl Iterator<Item = &'a Expr>) -> Option<Self> {
+        filters.filter_map(allowed_by).min_by_key(Self::cost)
     }
 
-    fn cost(&self) -> (std::cmp::Reverse<usize>, usize) {
+    pub(super) fn whole_tree() -> Self {
+        Self { prefixes: vec![Prefix::default()], ..Self::default() }
+    }
+
+    /// A walk costs more than any list of paths, and the shorter its prefix the more.
+    fn cost(&self) -> impl Ord + use<> {
         let shortest = self.prefixes.iter().map(|prefix| prefix.0.len()).min();
-        (std::cmp::Reverse(shortest.unwrap_or(usize::MAX)), self.named.len())
-    }
-
-    fn confine(&mut self, allowed: &[String]) -> Result<()> {
-        let is_allowed = |path: &str| allowed.iter().any(|root| path::is_within(&path::normalize(path), root));
-        let reaches_allowed = |prefix: &Prefix| allowed.iter().any(|root| prefix.leads_through(root));
-        if !self.named.iter().all(|path| is_allowed(path)) || !self.prefixes.iter().all(reaches_allowed) {
-            let allowed = allowed.join(" and ");
-            return plan_err!("system.zookeeper is confined to {allowed} here; ask for a path under these");
-        }
-        let inner = |start: String| match is_allowed(&start) {
-            true => vec![start],
-            false => allowed.iter().filter(|root| path::is_within(root, &start)).cloned().collect(),
-        };
-        self.roots = std::mem::take(&mut self.roots).into_iter().flat_map(inner).collect();
-        Ok(())
+        (Reverse(shortest.unwrap_or(usize::MAX)), self.named.len())
     }
 }
 
@@ -111,7 +80,8 @@ fn allowed_by(filter: &Expr) -> Option<Paths> {
             Operator::Eq if is_path(right) => named(std::slice::from_ref(left)),
             Operator::And => allowed_by(left).into_iter().chain(allowed_by(right)).min_by_key(Paths::cost),
             Operator::Or => {
-                let (mut paths, more) = (allowed_by(left)?, allowed_by(right)?);
+                let mut paths = allowed_by(left)?;
+                let more = allowed_by(right)?;
                 paths.named.extend(more.named);
                 paths.prefixes.extend(more.prefixes);
                 Some(paths)
@@ -137,6 +107,7 @@ fn is_path(expr: &Expr) -> bool {
     }
 }
 
+/// `None` if it is no text literal, and `Some(None)` if it is a NULL one.
 fn text(expr: &Expr) -> Option<Option<&str>> {
     expr.as_literal()?.try_as_str()
 }

@@ -12,8 +12,9 @@ use clap::Args;
 use ddlq_queue::diagnosis::Severity;
 
 use crate::arguments::positive_seconds;
-use crate::output::{self, Format, Printer};
+use crate::output;
 use crate::source::Source;
+use ddlq_format::Format;
 
 pub const COULD_NOT_TELL: u8 = 3;
 
@@ -66,8 +67,8 @@ async fn look(source: &Source, arguments: &DoctorArgs) -> Result<ExitCode> {
     let printed = match arguments.format {
         Some(format) => {
             let batch = ddlq_tables::findings_batch(&findings)?;
-            let mut printer = Printer::new(format, batch.schema());
-            printer.batch(&batch).and_then(|()| Ok(printer.finish().map(drop)?))
+            let mut printer = output::printer(format, batch.schema());
+            printer.batch(&batch).and_then(|()| printer.finish().map(drop)).map_err(anyhow::Error::from)
         }
         None => std::io::stdout()
             .write_all(report::render(source, &reading, &findings, arguments.all).as_bytes())

@@ -5,7 +5,7 @@ use ddlq_queue::{EntryState, HostView, Reading, Status};
 use unicode_width::UnicodeWidthStr;
 
 use super::report::paint;
-use crate::output::printable;
+use ddlq_format::printable;
 
 /// Finished entries shown before the first unfinished one.
 const CONTEXT: usize = 8;

@@ -7,8 +7,9 @@ use ddlq_sql::Value;
 use unicode_width::UnicodeWidthStr;
 
 use super::picture;
-use crate::output::{self, printable};
+use crate::output;
 use crate::source::Source;
+use ddlq_format::printable;
 
 /// The screen that is assumed in a pipe.
 const DEFAULT_SCREEN: (usize, usize) = (110, 45);

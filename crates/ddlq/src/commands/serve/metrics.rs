@@ -105,7 +105,7 @@ fn describe(registry: &mut Registry, reading: &Reading, findings: &[Finding]) {
 
 /// The encoder writes label values as they are.
 fn label(host: &ddlq_queue::Host) -> String {
-    crate::output::printable(&host.to_string()).replace('\\', "\\\\").replace('"', "\\\"")
+    ddlq_format::printable(&host.to_string()).replace('\\', "\\\\").replace('"', "\\\"")
 }
 
 fn gauges(registry: &mut Registry, name: &str, help: &str, values: impl IntoIterator<Item = (Labels, i64)>) {

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use chrono::{Datelike, Timelike};
-use ddlq_protocol::escape::quote_string;
+use chrono::{Datelike, NaiveDateTime, Timelike};
+use ddlq_protocol::escape::{push_json_without_controls, quote_string};
 
 use super::Value;
 
@@ -25,21 +25,7 @@ impl Display for Value<'_> {
             Self::Decimal(digits) => f.write_str(digits),
             Self::Text(text) => f.write_str(text),
             Self::Date(day) => day.fmt(f),
-            Self::Time(time, decimals) => {
-                let t = time.naive_local();
-                // By hand, since a full scan prints two of these in every row.
-                let (year, mut text) = (t.year().clamp(0, 9999) as u32, *b"0000-00-00 00:00:00");
-                let pairs = [year / 100, year % 100, t.month(), t.day(), t.hour(), t.minute(), t.second()];
-                for (at, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(pairs) {
-                    (text[at], text[at + 1]) = (b'0' + (pair / 10) as u8, b'0' + (pair % 10) as u8);
-                }
-                f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)?;
-                let needed = [0, 3, 6].into_iter().find(|&digits| t.nanosecond().is_multiple_of(10u32.pow(9 - digits)));
-                match needed.unwrap_or(9).max(u32::from(*decimals)).min(9) {
-                    0 => Ok(()),
-                    digits => write!(f, ".{:01$}", t.nanosecond() / 10u32.pow(9 - digits), digits as usize),
-                }
-            }
+            Self::Time(time, decimals) => write_time(time.naive_local(), *decimals, f),
             Self::Interval(months, days, nanoseconds) => {
                 write!(f, "{months} months {days} days {} seconds", *nanoseconds as f64 / 1e9)
             }
@@ -49,6 +35,26 @@ impl Display for Value<'_> {
                 write!(f, "{{{}}}", joined(pairs.iter().map(|(k, v)| format!("{}:{}", k.literal(), v.literal()))))
             }
         }
+    }
+}
+
+fn write_time(time: NaiveDateTime, least_decimals: u8, f: &mut Formatter<'_>) -> fmt::Result {
+    // A full scan prints two times in every row, and chrono's formatting is slow.
+    let mut text = *b"0000-00-00 00:00:00";
+    let year = time.year().clamp(0, 9999) as u32;
+    let digit_pairs = [year / 100, year % 100, time.month(), time.day(), time.hour(), time.minute(), time.second()];
+    for (offset, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(digit_pairs) {
+        text[offset] = b'0' + (pair / 10) as u8;
+        text[offset + 1] = b'0' + (pair % 10) as u8;
+    }
+    f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)?;
+
+    let nanoseconds_in_last_digit = |decimals: u32| 10u32.pow(9 - decimals);
+    let is_enough = |decimals: &u32| time.nanosecond().is_multiple_of(nanoseconds_in_last_digit(*decimals));
+    let needed = [0, 3, 6].into_iter().find(is_enough).unwrap_or(9);
+    match needed.max(least_decimals.into()).min(9) {
+        0 => Ok(()),
+        decimals => write!(f, ".{:01$}", time.nanosecond() / nanoseconds_in_last_digit(decimals), decimals as usize),
     }
 }
 
@@ -73,16 +79,20 @@ impl Value<'_> {
             Self::Text(text) => write_json_string(text, out),
             Self::List(items) | Self::Tuple(items) => {
                 out.push('[');
-                for (at, item) in items.iter().enumerate() {
-                    out.push_str(if at == 0 { "" } else { "," });
+                for (index, item) in items.iter().enumerate() {
+                    if index > 0 {
+                        out.push(',');
+                    }
                     item.write_json(out);
                 }
                 out.push(']');
             }
             Self::Map(pairs) => {
                 out.push('{');
-                for (at, (key, value)) in pairs.iter().enumerate() {
-                    out.push_str(if at == 0 { "" } else { "," });
+                for (index, (key, value)) in pairs.iter().enumerate() {
+                    if index > 0 {
+                        out.push(',');
+                    }
                     write_json_string(&key.to_string(), out);
                     out.push(':');
                     value.write_json(out);
@@ -96,12 +106,5 @@ impl Value<'_> {
 }
 
 fn write_json_string(text: &str, out: &mut String) {
-    let json = serde_json::to_string(text).unwrap_or_default();
-    if json.is_ascii() && !json.contains('\x7F') {
-        return out.push_str(&json);
-    }
-    // JSON allows DEL and the C1 controls raw, but a terminal would act on them.
-    for c in json.chars() {
-        if c.is_control() { out.push_str(&format!("\\u{:04x}", c as u32)) } else { out.push(c) }
-    }
+    push_json_without_controls(out, &serde_json::Value::from(text).to_string());
 }

@@ -2,22 +2,51 @@
 
 use std::str::FromStr;
 
+/// An output format. It parses from ClickHouse's names, in any letter case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
+    /// A table with borders.
     Pretty,
-    /// Pretty, unless the columns are too many for the terminal.
+    /// Pretty, unless the columns are too many for [`PrintOptions::width`].
     PrettyOrVertical,
+    /// One line for each value.
     Vertical,
+    /// Tabs between values, and backslash escapes within them.
     TabSeparated {
+        /// Whether the first line names the columns.
         with_names: bool,
     },
+    /// Commas between values, and quotes around text.
     Csv {
+        /// Whether the first line names the columns.
         with_names: bool,
     },
+    /// One document, with the columns' types and the rows.
     Json,
+    /// One JSON object to a line.
     JsonEachRow,
+    /// A Markdown table.
     Markdown,
+    /// Nothing at all.
     Null,
+}
+
+/// What depends on where the text is going. Start from the default and set fields.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct PrintOptions {
+    /// The characters that a line of [`Format::Pretty`] may have. Longer values are wrapped. No limit by default.
+    pub width: Option<usize>,
+    /// Whether CSV is made safe for people: control characters are escaped, and a cell that a spreadsheet would run as
+    /// a formula gets a `'` before it. On by default. A program that needs the exact text switches it off.
+    pub guards_csv: bool,
+}
+
+impl Default for PrintOptions {
+    fn default() -> Self {
+        Self { width: None, guards_csv: true }
+    }
 }
 
 const NAMES: &[(&[&str], Format)] = &[
@@ -42,17 +71,6 @@ const NAMES: &[(&[&str], Format)] = &[
     (&["Markdown", "MD"], Format::Markdown),
     (&["Null"], Format::Null),
 ];
-
-impl Format {
-    /// The format for when none is asked for.
-    pub fn for_stdout() -> Self {
-        if super::terminal_width().is_some() {
-            Self::PrettyOrVertical
-        } else {
-            Self::TabSeparated { with_names: false }
-        }
-    }
-}
 
 impl FromStr for Format {
     type Err = String;

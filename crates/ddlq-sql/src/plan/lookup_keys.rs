@@ -1,5 +1,5 @@
-//! `path IN (subquery)` on `system.zookeeper`. DataFusion would make it a join and leave the scan without a path, so
-//! the subquery is run first and its values are put in its place.
+//! `key IN (subquery)` on a table that can only be read by its key, as with a znode's path. DataFusion would make it a
+//! join and leave the scan without a key, so the subquery is run first and its values are put in its place.
 
 use std::sync::Arc;
 
@@ -11,18 +11,20 @@ use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 
-const MAX_PATHS: usize = 100_000;
+use super::tables::columns_where;
 
-pub(crate) async fn resolve_path_subqueries(mut plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
-    while let Some((test, subquery)) = innermost(&plan)? {
+const MAX_KEYS: usize = 100_000;
+
+pub(crate) async fn resolve_key_subqueries(mut plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
+    while let Some(KeySubquery { test, subquery }) = innermost(&plan)? {
         let mut batches = execute_stream(state.create_physical_plan(&subquery).await?, state.task_ctx())?;
         let mut values = Vec::new();
         while let Some(batch) = batches.try_next().await? {
             for row in 0..batch.num_rows() {
                 values.push(lit(ScalarValue::try_from_array(batch.column(0), row)?));
             }
-            if values.len() > MAX_PATHS {
-                return exec_err!("the subquery gives more than the limit of {MAX_PATHS} paths; narrow it");
+            if values.len() > MAX_KEYS {
+                return exec_err!("the subquery gives more than the limit of {MAX_KEYS} paths; narrow it");
             }
         }
         let replacement = match &test {
@@ -44,18 +46,32 @@ pub(crate) async fn resolve_path_subqueries(mut plan: LogicalPlan, state: &Sessi
     Ok(plan)
 }
 
-/// A subquery that a condition on `path` depends on, and that holds no such subquery itself.
-fn innermost(plan: &LogicalPlan) -> Result<Option<(Expr, Arc<LogicalPlan>)>> {
-    let is_zookeeper =
-        |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::TableScan(scan) if scan.table_name.table() == "zookeeper"));
+struct KeySubquery {
+    /// The expression that holds it.
+    test: Expr,
+    subquery: Arc<LogicalPlan>,
+}
+
+/// The names of the lookup keys of the tables under `plan`.
+fn lookup_keys(plan: &LogicalPlan) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    plan.apply(|node| {
+        keys.extend(columns_where(node, |column| column.is_lookup_key));
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(keys)
+}
+
+/// A subquery that a condition on a lookup key depends on, and that holds no such subquery itself.
+fn innermost(plan: &LogicalPlan) -> Result<Option<KeySubquery>> {
     let mut last = None;
     // Parents are visited first, so the last one found has none inside it.
     plan.apply_with_subqueries(|node| {
-        if let LogicalPlan::Filter(filter) = node
-            && filter.input.exists(is_zookeeper)?
-        {
-            let is_on_path = |condition: &&Expr| condition.column_refs().iter().any(|column| column.name == "path");
-            for condition in split_conjunction(&filter.predicate).into_iter().filter(is_on_path) {
+        if let LogicalPlan::Filter(filter) = node {
+            let keys = lookup_keys(&filter.input)?;
+            let is_on_key =
+                |condition: &&Expr| condition.column_refs().iter().any(|column| keys.contains(&column.name));
+            for condition in split_conjunction(&filter.predicate).into_iter().filter(is_on_key) {
                 condition.apply(|expr| {
                     let subquery = match expr {
                         Expr::InSubquery(test) if !test.negated => Some(&test.subquery),
@@ -63,7 +79,7 @@ fn innermost(plan: &LogicalPlan) -> Result<Option<(Expr, Arc<LogicalPlan>)>> {
                         _ => None,
                     };
                     if let Some(subquery) = subquery.filter(|subquery| subquery.outer_ref_columns.is_empty()) {
-                        last = Some((expr.clone(), Arc::clone(&subquery.subquery)));
+                        last = Some(KeySubquery { test: expr.clone(), subquery: Arc::clone(&subquery.subquery) });
                     }
                     Ok(TreeNodeRecursion::Continue)
                 })?;

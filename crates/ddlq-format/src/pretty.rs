@@ -1,0 +1,64 @@
+//! The layouts for people: a table with borders, and one line for each value.
+
+use arrow::datatypes::Schema;
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Width};
+use unicode_width::UnicodeWidthStr;
+
+use crate::escape::printable;
+
+/// Columns up to this wide are never wrapped, and wider ones are not squeezed below it.
+const NARROW_COLUMN: usize = 24;
+/// A space on each side of a cell.
+const PADDING: usize = 2;
+/// The characters of the borders, in comfy-table's order.
+const BORDERS: &str = "││──├─┼┤│    ┬┴┌┐└┘";
+
+fn column_names(schema: &Schema) -> Vec<String> {
+    schema.fields().iter().map(|field| printable(field.name()).into_owned()).collect()
+}
+
+fn least_column_widths(schema: &Schema, rows: &[Vec<String>]) -> Vec<usize> {
+    let mut widths = Vec::new();
+    for (column, name) in column_names(schema).iter().enumerate() {
+        let lines = rows.iter().flat_map(|row| row[column].lines());
+        let widest = lines.map(UnicodeWidthStr::width).fold(name.width(), usize::max);
+        widths.push(widest.clamp(1, NARROW_COLUMN) + PADDING);
+    }
+    widths
+}
+
+/// The width that a table of these rows needs, with its long values wrapped.
+pub(crate) fn least_table_width(schema: &Schema, rows: &[Vec<String>]) -> usize {
+    let borders = schema.fields().len() + 1;
+    least_column_widths(schema, rows).iter().sum::<usize>() + borders
+}
+
+pub(crate) fn table(schema: &Schema, rows: &[Vec<String>], width: Option<usize>) -> String {
+    let mut table = Table::new();
+    table.load_preset(BORDERS).set_header(column_names(schema)).add_rows(rows);
+    if let Some(width) = width {
+        let width = width.max(least_table_width(schema, rows));
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width.try_into().unwrap_or(u16::MAX));
+    }
+    let least_widths = least_column_widths(schema, rows);
+    for ((column, field), least_width) in table.column_iter_mut().zip(schema.fields()).zip(least_widths) {
+        let is_number = field.data_type().is_numeric();
+        column.set_cell_alignment(if is_number { CellAlignment::Right } else { CellAlignment::Left });
+        column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(least_width as u16)));
+    }
+    format!("{table}\n")
+}
+
+/// `number` counts from 1.
+pub(crate) fn vertical_row(schema: &Schema, row: &[String], number: usize) -> String {
+    let title = format!("Row {number}:");
+    let gap = if number == 1 { "" } else { "\n" };
+    let mut text = format!("{gap}{title}\n{}\n", "─".repeat(title.len()));
+    let names = column_names(schema);
+    let name_width = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    for (name, value) in names.iter().zip(row) {
+        let value = value.replace('\n', &format!("\n{}", " ".repeat(name_width + ": ".len())));
+        text += &format!("{name}: {}{value}\n", " ".repeat(name_width - name.width()));
+    }
+    text
+}

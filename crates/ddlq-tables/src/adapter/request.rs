@@ -1,0 +1,86 @@
+//! What one query wants from one table, whatever that table's rows are.
+
+use std::sync::Arc;
+
+use chrono_tz::Tz;
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::catalog::{CatalogProvider, Session};
+use datafusion::common::{DFSchema, Result, internal_datafusion_err};
+use datafusion::logical_expr::Expr;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::prelude::SessionConfig;
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    /// The query's session's.
+    pub(crate) config: SessionConfig,
+    /// The default catalog of the query's session, if that is one of DataFusion's own.
+    pub(crate) catalog: Option<Arc<dyn CatalogProvider>>,
+    /// Set if rows must come in the order of the table's sort column.
+    pub(super) order: Option<Order>,
+    pub(super) limit: Option<usize>,
+    /// The indexes of the columns to return.
+    pub(super) projection: Vec<usize>,
+    pub(super) projected_schema: SchemaRef,
+    pub(super) filters: Vec<Filter>,
+    pub(super) timezone: Tz,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Ascending,
+    Descending,
+}
+
+impl Request {
+    /// All of these must hold.
+    pub(crate) fn filters(&self) -> impl Iterator<Item = &Expr> {
+        self.filters.iter().map(|filter| &filter.logical)
+    }
+
+    /// Whether rows must come in reverse order of the table's sort column.
+    pub(crate) fn is_descending(&self) -> bool {
+        self.order == Some(Order::Descending)
+    }
+
+    /// Whether only the first rows are likely to be wanted, so that reading ahead would be wasted.
+    pub(crate) fn stops_early(&self) -> bool {
+        self.limit.is_some() || self.order.is_some()
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Filter {
+    logical: Expr,
+    physical: Arc<dyn PhysicalExpr>,
+    /// The indexes of the table's columns that it needs.
+    pub(super) columns: Vec<usize>,
+    schema: SchemaRef,
+}
+
+impl Filter {
+    pub(super) fn new(logical: Expr, table: &Schema, session: &dyn Session) -> Result<Self> {
+        let columns: Vec<_> =
+            logical.column_refs().iter().map(|c| table.index_of(&c.name)).collect::<Result<_, _>>()?;
+        let schema = Arc::new(table.project(&columns)?);
+        let physical = session.create_physical_expr(logical.clone(), &DFSchema::try_from(Arc::clone(&schema))?)?;
+        Ok(Self { logical, physical, columns, schema })
+    }
+
+    /// For each row, whether it passes. `columns` are the arrays of [`Self::columns`].
+    pub(super) fn passes(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<Vec<bool>> {
+        let answers = self.physical.evaluate(&batch(&self.schema, columns, rows)?)?.into_array(rows)?;
+        let answers = answers.as_boolean_opt().ok_or_else(|| internal_datafusion_err!("a filter is not Boolean"))?;
+        Ok(answers.iter().map(|answer| answer == Some(true)).collect())
+    }
+}
+
+/// A batch that may have no columns.
+pub(super) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_new_with_options(
+        Arc::clone(schema),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )?)
+}
