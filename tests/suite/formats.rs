@@ -70,12 +70,13 @@ fn a_closed_pipe_is_not_a_failure() {
 fn sql_files_read_the_same_however_they_were_saved() {
     let script = "\u{FEFF}// Очередь: don't; split here\r\nSELECT\u{A0}'é;';\r\n\r\n# 队列\r\nselect COUNT() from SYSTEM.ERRORS;;\r\n-- end";
     let file = tempfile::NamedTempFile::new().unwrap();
-    let unmarked = script[3..].encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [script.into(), unmarked, script.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()] {
+    for bytes in [script.into(), script.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()] {
         std::fs::write(&file, bytes).unwrap();
         assert_eq!(ddlq(&["query", "--demo", "-f", file.path().to_str().unwrap()]).success(), "é;\n2\n");
         assert_eq!(Output::of(ddlq_command(&["--demo"]).stdin(file.reopen().unwrap())).success(), "é;\n2\n");
     }
+    std::fs::write(&file, script[3..].encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    ddlq(&["query", "--demo", "-f", file.path().to_str().unwrap()]).fails_with(&["UTF-16 without a BOM", "as UTF-8"]);
     std::fs::write(&file, b"\nSELECT 'caf\xE9'").unwrap();
     ddlq(&["query", "--demo", "-f", file.path().to_str().unwrap()]).fails_with(&["line 2", "UTF-8"]);
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use ddlq_tests::{Output, binary, eventually};
+use ddlq_tests::{Output, binary, ddlq_command, eventually};
 use tempfile::TempDir;
 
 struct Terminal(TempDir);
@@ -18,10 +18,8 @@ impl Terminal {
     }
 
     async fn type_at_prompt(&self, keys: &[&str]) {
-        eventually("the prompt", async || {
-            self.tmux(&["capture-pane", "-p"]).trim_end().ends_with("ddlq>").then_some(())
-        })
-        .await;
+        eventually("the prompt", async || self.tmux(&["capture-pane", "-p"]).trim_end().ends_with('>').then_some(()))
+            .await;
         self.tmux(&[&["send-keys"], keys].concat());
     }
 }
@@ -65,4 +63,52 @@ async fn completes_highlights_cancels_and_remembers() {
     terminal.shows("error: table function mysql").await;
     let history = std::fs::read_to_string(terminal.0.path().join("ddlq/history")).unwrap();
     assert!(history.contains("distributed_ddl_queue") && !history.contains("hunter2"), "{history}");
+}
+
+#[test]
+fn the_datafusion_dialect_joins_a_local_csv_and_copies_to_parquet() {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("owners.csv"), "host,team\nch-3,storage\nch-4,billing\n").unwrap();
+    let run = |script: &str| {
+        let path = folder.path().join("script.sql");
+        std::fs::write(&path, script).unwrap();
+        let mut command = ddlq_command(&["shell", "--dialect", "datafusion", "--demo"]);
+        Output::of(command.current_dir(folder.path()).stdin(std::fs::File::open(path).unwrap()))
+    };
+    let join = "SELECT team, waiting FROM ddl_hosts JOIN 'owners.csv' o USING (host) ORDER BY team;";
+    assert_eq!(run(join).success(), "team,waiting\nbilling,2\nstorage,4\n");
+
+    assert_eq!(run("COPY distributed_ddl_queue TO 'queue.parquet'").success(), "count\n32\n");
+    let saved = run("SELECT DISTINCT query FROM 'queue.parquet' WHERE query LIKE 'CREATE USER%'").success();
+    assert!(saved.contains("[HIDDEN]") && !saved.contains("demo-password"), "{saved}");
+
+    let stopped = run("SELECT 1 AS n; SELECT nonsense; SELECT 2 AS n;").fails_with(&["nonsense"]);
+    assert_eq!((stopped.code, &*stopped.stdout), (1, "n\n1\n"));
+}
+
+#[tokio::test]
+async fn the_datafusion_dialect_keeps_text_as_text_and_secrets_out_of_its_history() {
+    let terminal = Terminal(TempDir::new().unwrap());
+    let home = terminal.0.path().display().to_string();
+    let ddlq = binary("ddlq");
+    let command =
+        format!("env -i TERM=xterm XDG_STATE_HOME={home} {} shell --dialect datafusion --demo", ddlq.display());
+    terminal.tmux(&["new-session", "-d", "-x", "120", "-y", "60", "-c", &home, &command]);
+    let hostile = "SELECT host || chr(27) AS a, [chr(7)] AS b FROM ddl_hosts ORDER BY host DESC LIMIT 1\\;";
+    terminal.type_at_prompt(&[hostile, "Enter"]).await;
+    terminal.shows("| ch-4\\x1B | [\\x07] |").await;
+    terminal.type_at_prompt(&["\\d ddl_shards", "Enter"]).await;
+    terminal.shows("lock_holder").await;
+    terminal
+        .type_at_prompt(&["SELECT 'begun' || '!'; SELECT sum(value % 7) FROM range(100000000000000)\\;", "Enter"])
+        .await;
+    terminal.shows("| begun!").await;
+    terminal.tmux(&["send-keys", "C-c"]);
+    terminal.shows("Cancelled.").await;
+    let with_secret = "CREATE EXTERNAL TABLE t STORED AS X LOCATION 'f' OPTIONS ('aws.secret_access_key' 'hunter2')\\;";
+    terminal.type_at_prompt(&[with_secret, "Enter"]).await;
+    terminal.shows("error:").await;
+    let history = std::fs::read_to_string(terminal.0.path().join("ddlq/history-datafusion")).unwrap();
+    assert!(history.contains("CREATE EXTERNAL") && !history.contains("hunter2"), "{history}");
+    assert!(!terminal.0.path().join(".history").exists());
 }

@@ -9,77 +9,105 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::catalog::SchemaProvider;
 use datafusion::logical_expr::TableType;
+use ddlq_serve::QueryService;
 
-use crate::runner::Runner;
 use crate::types::portable_schema;
 
 /// The answer to a metadata command, or `None` for another kind of command.
-pub(crate) async fn answer(runner: &Runner, command: Command) -> Result<Option<RecordBatch>> {
-    let (text, number) = (DataType::Utf8, DataType::Int32);
-    let no_rows = |fields: Vec<Field>| Ok(RecordBatch::new_empty(Arc::new(Schema::new(fields))));
+pub(crate) async fn answer(queries: &QueryService, command: Command) -> Result<Option<RecordBatch>> {
     let batch = match command {
         Command::CommandGetCatalogs(request) => {
             let mut builder = request.into_builder();
-            runner.sql.state().catalog_list().catalog_names().into_iter().for_each(|name| builder.append(name));
+            for name in queries.sql().state().catalog_list().catalog_names() {
+                builder.append(name);
+            }
             builder.build()
         }
         Command::CommandGetDbSchemas(mut request) => {
             request.catalog.take_if(|catalog| catalog.is_empty());
             let mut builder = request.into_builder();
-            schemas(runner).iter().for_each(|(catalog, schema, _)| builder.append(catalog, schema));
+            for schema in schemas(queries) {
+                builder.append(schema.catalog, schema.name);
+            }
             builder.build()
         }
-        Command::CommandGetTables(request) => tables(runner, request).await,
+        Command::CommandGetTables(request) => tables(queries, request).await,
         Command::CommandGetTableTypes(request) => {
             let mut builder = request.into_builder();
-            ["TABLE", "VIEW"].into_iter().for_each(|name| builder.append(name));
+            builder.append("TABLE");
+            builder.append("VIEW");
             builder.build()
         }
-        Command::CommandGetSqlInfo(request) => request.into_builder(&sql_info(runner).build()?).build(),
+        Command::CommandGetSqlInfo(request) => request.into_builder(&sql_info(queries).build()?).build(),
         Command::CommandGetXdbcTypeInfo(request) => request.into_builder(&type_info().build()?).build(),
-        Command::CommandGetPrimaryKeys(_) => {
-            let names = ["catalog_name", "db_schema_name", "table_name", "column_name", "key_name"];
-            let fields =
-                names.map(|name| Field::new(name, text.clone(), !matches!(name, "table_name" | "column_name")));
-            no_rows(fields.into_iter().chain([Field::new("key_sequence", number, false)]).collect())
-        }
+        Command::CommandGetPrimaryKeys(_) => Ok(no_primary_keys()),
         Command::CommandGetImportedKeys(_)
         | Command::CommandGetExportedKeys(_)
-        | Command::CommandGetCrossReference(_) => {
-            let parts = [("catalog", true), ("db_schema", true), ("table", false), ("column", false)];
-            let sides = ["pk", "fk"].into_iter().flat_map(|side| {
-                parts.map(|(part, nullable)| Field::new(format!("{side}_{part}_name"), DataType::Utf8, nullable))
-            });
-            let names = ["fk_key_name", "pk_key_name"].map(|name| Field::new(name, text.clone(), true));
-            let rules = ["update_rule", "delete_rule"].map(|name| Field::new(name, DataType::UInt8, false));
-            no_rows(sides.chain([Field::new("key_sequence", number, false)]).chain(names).chain(rules).collect())
-        }
+        | Command::CommandGetCrossReference(_) => Ok(no_foreign_keys()),
         _ => return Ok(None),
     };
     batch.map(Some)
 }
 
-fn schemas(runner: &Runner) -> Vec<(String, String, Arc<dyn SchemaProvider>)> {
-    let (catalogs, mut found) = (runner.sql.state().catalog_list(), Vec::new());
-    for (name, catalog) in
-        catalogs.catalog_names().into_iter().filter_map(|name| Some((name.clone(), catalogs.catalog(&name)?)))
-    {
-        found.extend(
-            catalog
-                .schema_names()
-                .into_iter()
-                .filter_map(|schema| Some((name.clone(), schema.clone(), catalog.schema(&schema)?))),
-        );
+fn no_primary_keys() -> RecordBatch {
+    RecordBatch::new_empty(Arc::new(Schema::new(vec![
+        Field::new("catalog_name", DataType::Utf8, true),
+        Field::new("db_schema_name", DataType::Utf8, true),
+        Field::new("table_name", DataType::Utf8, false),
+        Field::new("column_name", DataType::Utf8, false),
+        Field::new("key_name", DataType::Utf8, true),
+        Field::new("key_sequence", DataType::Int32, false),
+    ])))
+}
+
+fn no_foreign_keys() -> RecordBatch {
+    let mut fields = Vec::new();
+    for side in ["pk", "fk"] {
+        fields.extend([
+            Field::new(format!("{side}_catalog_name"), DataType::Utf8, true),
+            Field::new(format!("{side}_db_schema_name"), DataType::Utf8, true),
+            Field::new(format!("{side}_table_name"), DataType::Utf8, false),
+            Field::new(format!("{side}_column_name"), DataType::Utf8, false),
+        ]);
+    }
+    fields.extend([
+        Field::new("key_sequence", DataType::Int32, false),
+        Field::new("fk_key_name", DataType::Utf8, true),
+        Field::new("pk_key_name", DataType::Utf8, true),
+        Field::new("update_rule", DataType::UInt8, false),
+        Field::new("delete_rule", DataType::UInt8, false),
+    ]);
+    RecordBatch::new_empty(Arc::new(Schema::new(fields)))
+}
+
+struct NamedSchema {
+    catalog: String,
+    name: String,
+    provider: Arc<dyn SchemaProvider>,
+}
+
+fn schemas(queries: &QueryService) -> Vec<NamedSchema> {
+    let catalogs = queries.sql().state().catalog_list();
+    let mut found = Vec::new();
+    for catalog_name in catalogs.catalog_names() {
+        let Some(catalog) = catalogs.catalog(&catalog_name) else { continue };
+        for name in catalog.schema_names() {
+            if let Some(provider) = catalog.schema(&name) {
+                found.push(NamedSchema { catalog: catalog_name.clone(), name, provider });
+            }
+        }
     }
     found
 }
 
-async fn tables(runner: &Runner, mut request: CommandGetTables) -> Result<RecordBatch> {
+async fn tables(queries: &QueryService, mut request: CommandGetTables) -> Result<RecordBatch> {
     request.catalog.take_if(|catalog| catalog.is_empty());
     // Clients say TABLE, table or BASE TABLE, and the builder compares exactly.
-    request.table_types.iter_mut().for_each(|name| *name = name.to_ascii_uppercase().replace("BASE ", ""));
+    for name in &mut request.table_types {
+        *name = name.to_ascii_uppercase().replace("BASE ", "");
+    }
     let mut builder = request.into_builder();
-    for (catalog, schema, provider) in schemas(runner) {
+    for NamedSchema { catalog, name: schema, provider } in schemas(queries) {
         for name in provider.table_names() {
             if let Ok(Some(table)) = provider.table(&name).await {
                 let kind = if table.table_type() == TableType::View { "VIEW" } else { "TABLE" };
@@ -91,7 +119,7 @@ async fn tables(runner: &Runner, mut request: CommandGetTables) -> Result<Record
 }
 
 /// The FlightSQL Grafana plugin reads rows 17 to 21 by position, so no id below 508 may be added or left out.
-fn sql_info(runner: &Runner) -> SqlInfoDataBuilder {
+fn sql_info(queries: &QueryService) -> SqlInfoDataBuilder {
     const NULLS_AT_END: i32 = 3;
     let mut info = SqlInfoDataBuilder::new();
     info.append(SqlInfo::FlightSqlServerName, "ddlq");
@@ -99,11 +127,11 @@ fn sql_info(runner: &Runner) -> SqlInfoDataBuilder {
     info.append(SqlInfo::FlightSqlServerArrowVersion, datafusion::arrow::ARROW_VERSION);
     info.append(
         SqlInfo::FlightSqlServerStatementTimeout,
-        i32::try_from(runner.limits.query_timeout.as_millis()).unwrap_or(i32::MAX),
+        i32::try_from(queries.limits().query_timeout.as_millis()).unwrap_or(i32::MAX),
     );
-    [SqlInfo::FlightSqlServerReadOnly, SqlInfo::FlightSqlServerSql, SqlInfo::SqlAllTablesAreSelectable]
-        .into_iter()
-        .for_each(|id| info.append(id, true));
+    for id in [SqlInfo::FlightSqlServerReadOnly, SqlInfo::FlightSqlServerSql, SqlInfo::SqlAllTablesAreSelectable] {
+        info.append(id, true);
+    }
     let absent = [
         SqlInfo::FlightSqlServerSubstrait,
         SqlInfo::FlightSqlServerCancel,
@@ -111,10 +139,12 @@ fn sql_info(runner: &Runner) -> SqlInfoDataBuilder {
         SqlInfo::SqlDdlSchema,
         SqlInfo::SqlDdlTable,
     ];
-    absent.into_iter().for_each(|id| info.append(id, false));
-    [SqlInfo::FlightSqlServerTransaction, SqlInfo::SqlIdentifierCase, SqlInfo::SqlQuotedIdentifierCase]
-        .into_iter()
-        .for_each(|id| info.append(id, 0));
+    for id in absent {
+        info.append(id, false);
+    }
+    for id in [SqlInfo::FlightSqlServerTransaction, SqlInfo::SqlIdentifierCase, SqlInfo::SqlQuotedIdentifierCase] {
+        info.append(id, 0);
+    }
     info.append(SqlInfo::SqlIdentifierQuoteChar, "\"");
     info.append(SqlInfo::SqlNullOrdering, NULLS_AT_END);
     info.append(SqlInfo::SqlSearchStringEscape, "\\");

@@ -10,6 +10,7 @@ use arrow_flight::{
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use ddlq_serve::{QueryResult, QueryService, Reservation};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
@@ -17,14 +18,13 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::auth::Gate;
 use crate::handle::Handle;
-use crate::metadata;
-use crate::runner::Runner;
+use crate::{metadata, queries};
 
 type Reply<T> = Result<Response<T>, Status>;
 type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
 pub(crate) struct Service {
-    pub(crate) runner: Runner,
+    pub(crate) queries: QueryService,
     pub(crate) gate: Gate,
 }
 
@@ -43,9 +43,14 @@ fn info(schema: &Schema, ticket: &impl ProstMessageExt, request: Request<FlightD
     Ok(Response::new(info.with_endpoint(endpoint).with_descriptor(request.into_inner())))
 }
 
-fn data(schema: SchemaRef, batches: Vec<RecordBatch>) -> Reply<Stream<FlightData>> {
+/// The stream holds `reservation` until it has been sent or dropped.
+fn data(schema: SchemaRef, batches: Vec<RecordBatch>, reservation: Option<Reservation>) -> Reply<Stream<FlightData>> {
     let encoder = FlightDataEncoderBuilder::new().with_schema(schema).with_max_flight_data_size(usize::MAX / 2);
-    Ok(Response::new(encoder.build(stream::iter(batches).map(Ok)).map_err(Status::from).boxed()))
+    let messages = encoder.build(stream::iter(batches).map(Ok)).map_err(Status::from);
+    let messages = messages.inspect(move |_| {
+        let _held = &reservation;
+    });
+    Ok(Response::new(messages.boxed()))
 }
 
 fn encoded(schema: &Schema) -> Result<Bytes, Status> {
@@ -55,16 +60,17 @@ fn encoded(schema: &Schema) -> Result<Bytes, Status> {
 impl Service {
     async fn query_info(&self, handle: Handle, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
         let ticket = sql::TicketStatementQuery { statement_handle: handle.to_bytes() };
-        info(&*self.runner.describe(handle).await?, &ticket, request)
+        info(&*queries::describe(&self.queries, handle).await?, &ticket, request)
     }
 
     async fn query_data(&self, handle: Bytes) -> Reply<Stream<FlightData>> {
-        let (schema, batches) = self.runner.run(Handle::read(handle)?).await?;
-        data(schema, batches)
+        let QueryResult { schema, batches, reservation, .. } =
+            queries::run(&self.queries, Handle::read(handle)?).await?;
+        data(schema, batches, Some(reservation))
     }
 
     async fn metadata(&self, command: Command) -> Result<RecordBatch, Status> {
-        metadata::answer(&self.runner, command)
+        metadata::answer(&self.queries, command)
             .await?
             .ok_or_else(|| Status::unimplemented("this command is not supported"))
     }
@@ -82,7 +88,7 @@ macro_rules! flight_sql_service {
 
                 async fn $get_data(&self, command: sql::$command, _: Request<Ticket>) -> Reply<Stream<FlightData>> {
                     let batch = self.metadata(Command::$command(command)).await?;
-                    data(batch.schema(), vec![batch])
+                    data(batch.schema(), vec![batch], None)
                 }
             )*
             $($others)*
@@ -140,11 +146,11 @@ flight_sql_service! {
             request: sql::ActionCreatePreparedStatementRequest,
             _: Request<Action>,
         ) -> Result<sql::ActionCreatePreparedStatementResult, Status> {
-            let (result, parameters) = self.runner.prepare(request.query.clone()).await?;
+            let schemas = queries::prepare(&self.queries, request.query.clone()).await?;
             Ok(sql::ActionCreatePreparedStatementResult {
                 prepared_statement_handle: Handle::new(request.query).to_bytes(),
-                dataset_schema: encoded(&result)?,
-                parameter_schema: encoded(&parameters)?,
+                dataset_schema: encoded(&schemas.result)?,
+                parameter_schema: encoded(&schemas.parameters)?,
             })
         }
 

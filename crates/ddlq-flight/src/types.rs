@@ -6,7 +6,23 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatc
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Float64Type, Schema, SchemaRef, TimeUnit};
 use datafusion::arrow::error::ArrowError;
+use ddlq_serve::ResultShape;
 use ddlq_sql::Value;
+
+pub(crate) struct Portable;
+
+impl ResultShape for Portable {
+    fn schema(&self, schema: &SchemaRef) -> SchemaRef {
+        portable_schema(schema)
+    }
+
+    fn batch(&self, batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
+        let columns =
+            batch.columns().iter().zip(schema.fields()).map(|(column, field)| convert(column, field.data_type()));
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        RecordBatch::try_new_with_options(Arc::clone(schema), columns.collect::<Result<_, _>>()?, &options)
+    }
+}
 
 fn portable(data_type: &DataType) -> DataType {
     match data_type {
@@ -33,12 +49,6 @@ pub(crate) fn portable_schema(schema: &Schema) -> SchemaRef {
     ))
 }
 
-pub(crate) fn portable_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
-    let columns = batch.columns().iter().zip(schema.fields()).map(|(column, field)| convert(column, field.data_type()));
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    RecordBatch::try_new_with_options(Arc::clone(schema), columns.collect::<Result<_, _>>()?, &options)
-}
-
 fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
     match column.data_type() {
         DataType::Dictionary(_, values) => convert(&cast(column, values)?, to),
@@ -52,22 +62,17 @@ fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
             ))
         }
         from if *to == DataType::Utf8 && !from.is_string() => {
-            let text = |value: &Value| {
-                let mut text = String::new();
-                if from.is_nested() {
-                    value.write_json(&mut text)
-                } else {
-                    text = value.to_string()
+            let text = |value: &Value| match value {
+                Value::Null => None,
+                _ if from.is_nested() => {
+                    let mut json = String::new();
+                    value.write_json(&mut json);
+                    Some(json)
                 }
-                (*value != Value::Null).then_some(text)
+                _ => Some(value.to_string()),
             };
             Ok(Arc::new(Value::of_array(column)?.iter().map(text).collect::<StringArray>()))
         }
         _ => cast(column, to),
     }
-}
-
-/// The bytes of the rows themselves, not of the buffers that they are a slice of.
-pub(crate) fn size(batch: &RecordBatch) -> usize {
-    batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(usize::MAX / 4096)).sum()
 }

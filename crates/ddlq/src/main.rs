@@ -1,20 +1,20 @@
 //! The `ddlq` command.
 
-mod arguments;
+mod cli;
 mod commands;
-mod config;
-mod connection;
-mod demo;
 mod output;
-mod shell;
+mod secrets;
+mod signals;
 mod source;
-mod text_file;
+mod state;
+mod values;
+mod variables;
 
 use std::process::ExitCode;
 
 use tracing_subscriber::EnvFilter;
 
-use crate::arguments::Cli;
+use crate::cli::Cli;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,9 +28,14 @@ fn main() -> ExitCode {
         Err(code) => return code,
     };
     let failure = cli.failure_code();
-    let result = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(cli)).map(|thread| thread.join());
-    // A panic has printed its own message.
-    let Ok(result) = result.unwrap_or_else(|error| Ok(Err(error.into()))) else { return failure };
+    let result = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(cli)) {
+        Ok(thread) => match thread.join() {
+            Ok(result) => result,
+            // A panic has printed its own message.
+            Err(_) => return failure,
+        },
+        Err(error) => Err(error.into()),
+    };
     match result {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -49,7 +54,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
     log.with_ansi(output::use_colour(&std::io::stderr())).init();
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
-    let result = runtime.block_on(commands::run(cli));
+    let result = runtime.block_on(cli.run());
     // A DNS lookup or a read of standard input may still be blocking a thread.
     runtime.shutdown_background();
     result

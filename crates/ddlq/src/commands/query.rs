@@ -1,6 +1,6 @@
-//! `ddlq query`, and SQL on standard input.
+//! `ddlq query`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 
 use crate::output;
 use crate::source::Source;
-use crate::text_file;
+use ddlq_config::text_file;
 use ddlq_format::Format;
 
 #[derive(Args)]
@@ -43,26 +43,8 @@ pub async fn run(source: &Source, arguments: QueryArgs) -> Result<()> {
     Ok(())
 }
 
-pub async fn run_standard_input(source: &Source) -> Result<()> {
-    let script = tokio::task::block_in_place(|| text_file::read(Path::new("-"), "standard input"))?;
-    let format = std::env::var("DDLQ_FORMAT")
-        .ok()
-        .map(|name| name.parse())
-        .transpose()
-        .map_err(|problem: String| anyhow!(problem))?;
-    let sql = source.sql()?;
-    for statement in ddlq_sql::split_statements(&script) {
-        match crate::shell::execute(source, &sql, statement, format).await {
-            // Later statements may be ON CLUSTER, and exit 0 would say that they ran.
-            Err(error) if !output::is_closed_pipe(&error) => return Err(locate(error, &script, statement)),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
 /// Says where in `script` the failed statement, which is a slice of it, starts.
-fn locate(error: anyhow::Error, script: &str, statement: &str) -> anyhow::Error {
+pub fn locate(error: anyhow::Error, script: &str, statement: &str) -> anyhow::Error {
     match script[..statement.as_ptr().addr() - script.as_ptr().addr()].matches('\n').count() {
         0 => error,
         lines_before => error.context(format!("in the statement that starts on line {}", lines_before + 1)),
@@ -73,7 +55,9 @@ fn locate(error: anyhow::Error, script: &str, statement: &str) -> anyhow::Error 
 pub async fn print(sql: &ClickHouseSql, statement: &str, format: Option<Format>) -> Result<usize> {
     let query = sql.plan(statement).await?;
     let own_format = query.format().map(str::parse).transpose().map_err(|problem: String| anyhow!(problem))?;
-    query.notices().iter().for_each(|notice| output::say(&format!("note: {notice}")));
+    for notice in query.notices() {
+        output::say(&format!("note: {notice}"));
+    }
     let mut printer =
         output::printer(own_format.or(format).unwrap_or_else(output::default_format), query.schema().clone());
     let mut batches = query.execute().await?;

@@ -10,8 +10,8 @@ use ddlq_executor::repair::{self, Action, Repair, Stopped};
 use ddlq_protocol::HostId;
 
 use super::worker::ClickHouseArgs;
-use crate::output;
 use crate::source::Source;
+use crate::{output, values};
 
 /// How long to watch for a ddlq worker to stop a statement.
 const WORKER_PATIENCE: Duration = Duration::from_secs(3);
@@ -32,7 +32,7 @@ struct Consent {
 #[derive(Args)]
 pub struct EntryArgs {
     /// The entry, by name or number
-    #[arg(long, value_parser = super::entry_name)]
+    #[arg(long, value_parser = values::entry_name)]
     entry: String,
     #[command(flatten)]
     consent: Consent,
@@ -99,7 +99,8 @@ impl EntryArgs {
             return Ok(false);
         }
         let backup = repair.apply(&self.consent.backup_dir).await?;
-        Ok(show(&format!("Saved as {}.", backup.display())).map(|()| true)?)
+        show(&format!("Saved as {}.", backup.display()))?;
+        Ok(true)
     }
 }
 
@@ -108,7 +109,8 @@ fn hosts(repair: &Repair) -> String {
 }
 
 pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
-    let (server, entry) = (arguments.clickhouse.engine()?, &arguments.target.entry);
+    let server = arguments.clickhouse.engine()?;
+    let entry = &arguments.target.entry;
     let repair = Repair::plan(&source.queue, entry, Action::Kill(arguments.host)).await?;
     let how = if server.is_some() {
         "Send to the ClickHouse server at --url"
@@ -119,11 +121,9 @@ pub async fn kill(source: &Source, arguments: KillArgs) -> Result<()> {
         format!("Leave a kill marker for {}, on which a ddlq worker stops with code 394.", hosts(&repair)),
         format!("{how}:\n    {}", repair.kill_query()),
     ];
-    steps.extend(
-        repair
-            .may_leave_mutation()
-            .then(|| "A mutation that it has started goes on; see system.mutations and KILL MUTATION.".into()),
-    );
+    if repair.may_leave_mutation() {
+        steps.push("A mutation that it has started goes on; see system.mutations and KILL MUTATION.".into());
+    }
     if !arguments.target.carry_out(source, &repair, &steps).await? {
         return Ok(());
     }
@@ -163,10 +163,9 @@ pub async fn skip(source: &Source, SkipArgs { target, host, force }: SkipArgs) -
 pub async fn remove(source: &Source, target: EntryArgs) -> Result<()> {
     let repair = Repair::plan(&source.queue, &target.entry, Action::Remove).await?;
     let mut steps = vec!["Delete it, in the cleaner's order.".to_owned()];
-    steps.extend(
-        (!repair.hosts().is_empty())
-            .then(|| format!("These hosts have not run it, and never will: {}.", hosts(&repair))),
-    );
+    if !repair.hosts().is_empty() {
+        steps.push(format!("These hosts have not run it, and never will: {}.", hosts(&repair)));
+    }
     if target.carry_out(source, &repair, &steps).await? {
         show(&format!("{} is removed.", target.entry))?;
     }
@@ -191,12 +190,11 @@ pub async fn clean(source: &Source, arguments: CleanArgs) -> Result<()> {
         .take(MAX_LISTED)
         .map(|entry| format!("Delete {}: {}", entry.name(), entry.submission.summary(80)))
         .collect();
-    steps.extend(
-        plan.remove
-            .last()
-            .filter(|_| plan.remove.len() > MAX_LISTED)
-            .map(|last| format!("And {} more, up to {}.", plan.remove.len() - MAX_LISTED, last.name())),
-    );
+    if plan.remove.len() > MAX_LISTED
+        && let Some(last) = plan.remove.last()
+    {
+        steps.push(format!("And {} more, up to {}.", plan.remove.len() - MAX_LISTED, last.name()));
+    }
     if arguments.consent.is_given(source, &steps)? {
         let (backup, removed) = repair::clean(&source.queue, &cleaner, &plan, &arguments.consent.backup_dir).await?;
         show(&format!("Saved as {}.\nRemoved {removed} of {} entries.", backup.display(), plan.remove.len()))?;

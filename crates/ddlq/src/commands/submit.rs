@@ -11,7 +11,7 @@ use ddlq_sql::Value;
 
 use crate::output;
 use crate::source::Source;
-use crate::text_file;
+use ddlq_config::text_file;
 use ddlq_format::Format;
 
 #[derive(Args)]
@@ -58,10 +58,12 @@ pub async fn run(source: &Source, arguments: SubmitArgs) -> Result<()> {
         _ => bail!("give the statement either as an argument or with --file"),
     };
     let mut options = SubmitOptions::default();
-    (options.timeout, options.output_mode, options.database) =
-        (arguments.timeout, arguments.output_mode, arguments.database);
-    (options.format_version, options.settings, options.force) =
-        (arguments.entry_format, arguments.setting, arguments.force);
+    options.timeout = arguments.timeout;
+    options.output_mode = arguments.output_mode;
+    options.database = arguments.database;
+    options.format_version = arguments.entry_format;
+    options.settings = arguments.setting;
+    options.force = arguments.force;
     print(source, &sql, &options, arguments.format).await.map(drop)
 }
 
@@ -74,19 +76,7 @@ pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: 
     }
     let format = format.unwrap_or_else(output::default_format);
     let is_table = matches!(format, Format::Pretty | Format::PrettyOrVertical);
-    let (text, number) = (DataType::Utf8, DataType::Int64);
-    let columns = [
-        ("host", &text),
-        ("port", &number),
-        ("status", &number),
-        ("error", &text),
-        ("num_hosts_remaining", &number),
-        ("num_hosts_active", &number),
-    ];
-    let mut printer = output::printer(
-        format,
-        Arc::new(Schema::new(columns.map(|(name, kind)| Field::new(name, kind.clone(), true)).to_vec())),
-    );
+    let mut printer = output::printer(format, Arc::new(schema()));
     let verdict = loop {
         match submitted.next().await {
             Ok(Some(results)) => {
@@ -106,6 +96,17 @@ pub async fn print(source: &Source, sql: &str, options: &SubmitOptions, format: 
     let rows = printer.finish();
     verdict?;
     Ok(rows?)
+}
+
+fn schema() -> Schema {
+    Schema::new(vec![
+        Field::new("host", DataType::Utf8, true),
+        Field::new("port", DataType::Int64, true),
+        Field::new("status", DataType::Int64, true),
+        Field::new("error", DataType::Utf8, true),
+        Field::new("num_hosts_remaining", DataType::Int64, true),
+        Field::new("num_hosts_active", DataType::Int64, true),
+    ])
 }
 
 fn values(result: &HostResult) -> [Value<'_>; 6] {

@@ -6,13 +6,13 @@ use anyhow::Result;
 use clap::Args;
 use ddlq_queue::WaitScope;
 
-use crate::output;
 use crate::source::Source;
+use crate::{output, values};
 
 #[derive(Args)]
 pub struct WaitArgs {
     /// Only this entry, by name or number
-    #[arg(long, value_parser = super::entry_name)]
+    #[arg(long, value_parser = values::entry_name)]
     entry: Option<String>,
     /// Only the entries for this cluster
     #[arg(long)]
@@ -30,8 +30,8 @@ pub struct WaitArgs {
 
 /// Empty text is what a script's `max(entry)` gives on an empty queue.
 fn bound(text: &str) -> Result<String, &'static str> {
-    let Ok(name) = super::entry_name(text);
-    let is_entry = name.is_empty() || name == "\\N" || name.starts_with(ddlq_protocol::ENTRY_PREFIX);
+    let Ok(name) = values::entry_name(text);
+    let is_entry = name.is_empty() || name == "\\N" || ddlq_protocol::is_entry_name(&name);
     is_entry.then_some(name).ok_or("give an entry's name or number, such as query-0000000042 or 42")
 }
 

@@ -11,9 +11,11 @@ use ddlq_executor::{ClickHouseConfig, ClickHouseEngine, DataFusionEngine, Engine
 use ddlq_protocol::HostId;
 
 use super::serve::FlightArgs;
-use crate::arguments::seconds;
+use crate::signals::on_shutdown_signal;
 use crate::source::Source;
-use crate::{output, text_file};
+use crate::values::seconds;
+use crate::{output, secrets};
+use ddlq_config::text_file;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum EngineName {
@@ -71,8 +73,9 @@ impl ClickHouseArgs {
     pub fn engine(&self) -> Result<Option<ClickHouseEngine>> {
         let Some(url) = &self.url else { return Ok(None) };
         let mut config = ClickHouseConfig::default();
-        (config.url, config.user) = (url.clone(), self.user.clone());
-        config.password = text_file::password(self.password_file.as_deref(), "DDLQ_PASSWORD")?;
+        config.url = url.clone();
+        config.user = self.user.clone();
+        config.password = secrets::password(self.password_file.as_deref(), "DDLQ_PASSWORD")?;
         config.ca = self.url_ca.as_deref().map(|path| text_file::read(path, "PEM file")).transpose()?;
         Ok(Some(ClickHouseEngine::new(config)?))
     }
@@ -87,21 +90,22 @@ pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
             arguments.host
         );
     };
-    let default_dir = || crate::source::state_directory().map(|state| state.join(format!("worker-{}", host.encode())));
+    let default_dir = || crate::state::state_directory().map(|state| state.join(format!("worker-{}", host.encode())));
     let Some(data_dir) = arguments.data_dir.clone().or_else(default_dir) else {
         bail!("there is no home for the journal; give --data-dir DIR")
     };
     let mut options = WorkerOptions::new(host, topology, Some(data_dir));
-    (options.retention, options.cleans_unfinished) = (Some(source.config.retention), arguments.clean_unfinished);
+    options.retention = Some(source.config.retention);
+    options.cleans_unfinished = arguments.clean_unfinished;
     if arguments.dry_run {
         let entries = Worker::pending(&source.queue, &options).await?;
-        entries.iter().try_for_each(|entry| {
-            output::show(&format!("{}  {}", entry.name(), ddlq_format::printable(&entry.submission.query)))
-        })?;
+        for entry in &entries {
+            output::show(&format!("{}  {}", entry.name(), ddlq_format::printable(&entry.submission.query)))?;
+        }
         output::say(&format!("{} would run {} entries, in this order.", options.host, entries.len()));
         return Ok(());
     }
-    let stop = super::on_shutdown_signal()?;
+    let stop = on_shutdown_signal()?;
     let context = SessionContext::new_with_config(
         Source::session_config().with_default_catalog_and_schema("datafusion", "default"),
     );
@@ -129,7 +133,7 @@ pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
     };
     let patience = async {
         stop.cancelled().await;
-        tokio::time::timeout(arguments.stop_timeout, super::on_shutdown_signal()?.cancelled()).await.ok();
+        tokio::time::timeout(arguments.stop_timeout, on_shutdown_signal()?.cancelled()).await.ok();
         bail!("stopped while a statement was running; the next start reports it as in doubt, and does not run it again")
     };
     tokio::select! {

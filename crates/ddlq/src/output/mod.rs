@@ -4,6 +4,7 @@ mod flags;
 
 use std::io::{self, IsTerminal, Stdout, Write};
 
+use anstyle::Style;
 use datafusion::arrow::datatypes::SchemaRef;
 use ddlq_format::{Format, PrintOptions, Printer, printable_lines};
 
@@ -30,6 +31,11 @@ pub fn use_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && !is_declined && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
+/// `text` in this style, if standard output takes colour.
+pub fn paint(text: &str, style: Style) -> String {
+    if use_colour(&io::stdout()) { format!("{style}{text}{style:#}") } else { text.into() }
+}
+
 /// Writes a line to standard error. Unlike `eprintln!`, it neither panics on a closed pipe nor passes on controls.
 pub fn say(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable_lines(text));
@@ -41,7 +47,7 @@ pub fn show(text: &str) -> io::Result<()> {
 }
 
 pub fn warn(text: &str) {
-    say(&format!("warning: {text}"));
+    say(&format!("warning: {}", flags::name_flags(text.into())));
 }
 
 pub fn report_error(error: &anyhow::Error) {

@@ -3,17 +3,19 @@
 mod picture;
 mod report;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use ddlq_queue::diagnosis::Severity;
+use report::Report;
 
-use crate::arguments::positive_seconds;
 use crate::output;
+use crate::signals::on_shutdown_signal;
 use crate::source::Source;
+use crate::values::positive_seconds;
 use ddlq_format::Format;
 
 pub const COULD_NOT_TELL: u8 = 3;
@@ -38,7 +40,8 @@ pub async fn run(source: &Source, arguments: DoctorArgs) -> Result<ExitCode> {
     if !arguments.watch {
         return look(source, &arguments).await;
     }
-    let (stop, mut code) = (super::on_shutdown_signal()?, ExitCode::from(COULD_NOT_TELL));
+    let stop = on_shutdown_signal()?;
+    let mut code = ExitCode::from(COULD_NOT_TELL);
     while let Some(result) = stop.run_until_cancelled(look(source, &arguments)).await {
         code = match result {
             Err(error) if !output::is_closed_pipe(&error) => {
@@ -62,20 +65,25 @@ fn clear_screen(arguments: &DoctorArgs) -> std::io::Result<()> {
 }
 
 async fn look(source: &Source, arguments: &DoctorArgs) -> Result<ExitCode> {
-    let (reading, findings) = source.queue.uncached().diagnose(&source.diagnosis_options()).await?;
+    let options = source.diagnosis_options();
+    let (reading, findings) = source.queue.uncached().diagnose(&options).await?;
     clear_screen(arguments)?;
     let printed = match arguments.format {
         Some(format) => {
             let batch = ddlq_tables::findings_batch(&findings)?;
             let mut printer = output::printer(format, batch.schema());
-            printer.batch(&batch).and_then(|()| printer.finish().map(drop)).map_err(anyhow::Error::from)
+            printer.batch(&batch).and_then(|()| printer.finish().map(drop))
         }
-        None => std::io::stdout()
-            .write_all(report::render(source, &reading, &findings, arguments.all).as_bytes())
-            .map_err(Into::into),
+        None => {
+            let report = Report { reading: &reading, findings: &findings, options: &options, zone: source.zone };
+            std::io::stdout().write_all(report.render(arguments.all).as_bytes())
+        }
     };
-    // A script that reads only the first line still needs the verdict.
-    printed.or_else(|error| if output::is_closed_pipe(&error) && !arguments.watch { Ok(()) } else { Err(error) })?;
+    match printed {
+        // A script that reads only the first line still needs the verdict.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe && !arguments.watch => {}
+        other => other?,
+    }
     Ok(ExitCode::from(match findings.first().map(|finding| finding.severity) {
         Some(Severity::Critical) => 2,
         Some(Severity::Warning) => 1,

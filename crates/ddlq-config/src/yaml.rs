@@ -5,11 +5,11 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anyhow::{Result, anyhow, bail};
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-use super::element::{Element, MAX_DEPTH, MAX_ELEMENTS};
+use crate::element::{Element, MAX_DEPTH, MAX_ELEMENTS};
+use crate::error::{ConfigError, Result};
 
 struct Reader<'a> {
     parser: Parser<std::str::Chars<'a>>,
@@ -36,7 +36,7 @@ pub fn parse(text: &str, file: &Rc<str>) -> Result<Element> {
         }
     };
     if !root.text.is_empty() {
-        bail!("config {file}: neither XML nor a YAML mapping; check that it is the right file");
+        return Err(ConfigError::in_file(file, "neither XML nor a YAML mapping; check that it is the right file"));
     }
     if matches!(&root.children[..], [only] if only.is_root()) {
         return Ok(root.children.remove(0));
@@ -45,18 +45,23 @@ pub fn parse(text: &str, file: &Rc<str>) -> Result<Element> {
 }
 
 impl Reader<'_> {
+    /// The next event, and its line.
     fn next(&mut self) -> Result<(Event, usize)> {
         let (event, place) = self
             .parser
             .next_token()
-            .map_err(|error| anyhow!("config {}: not valid YAML: {error}; correct it", self.file))?;
+            .map_err(|error| ConfigError::in_file(self.file, &format!("not valid YAML: {error}; correct it")))?;
         Ok((event, place.line()))
     }
 
     /// The elements that a value stands for, still without their name.
     fn value(&mut self, (event, line): (Event, usize), depth: usize) -> Result<Vec<Element>> {
         if depth > MAX_DEPTH {
-            bail!("config {}, line {line}: nests deeper than the limit of {MAX_DEPTH}; flatten it", self.file);
+            return Err(ConfigError::on_line(
+                self.file,
+                line,
+                &format!("nests deeper than the limit of {MAX_DEPTH}; flatten it"),
+            ));
         }
         let empty = Element { file: Rc::clone(self.file), line, ..Element::default() };
         let (elements, anchor) = match event {
@@ -82,10 +87,11 @@ impl Reader<'_> {
     fn count_copy(&mut self, size: usize, line: usize) -> Result<()> {
         self.copied += size;
         if self.copied > MAX_ELEMENTS {
-            bail!(
-                "config {}, line {line}: aliases expand past the limit of {MAX_ELEMENTS} elements; use fewer",
-                self.file
-            );
+            return Err(ConfigError::on_line(
+                self.file,
+                line,
+                &format!("aliases expand past the limit of {MAX_ELEMENTS} elements; use fewer"),
+            ));
         }
         Ok(())
     }
@@ -95,21 +101,25 @@ impl Reader<'_> {
             let (key, line) = match self.next()? {
                 (Event::MappingEnd, _) => return Ok(parent),
                 (Event::Scalar(key, ..), line) if key.starts_with(|c: char| c.is_whitespace() && !c.is_ascii()) => {
-                    bail!("config {}, line {line}: indented with non-breaking spaces; use plain ones", self.file)
+                    return Err(ConfigError::on_line(
+                        self.file,
+                        line,
+                        "indented with non-breaking spaces; use plain ones",
+                    ));
                 }
                 (Event::Scalar(key, ..), line) => (key, line),
-                (_, line) => bail!("config {}, line {line}: a key must be plain text; correct it", self.file),
+                (_, line) => return Err(ConfigError::on_line(self.file, line, "a key must be plain text; correct it")),
             };
             let first = self.next()?;
             for value in self.value(first, depth + 1)? {
-                match (key.strip_prefix('@'), &*key) {
-                    (Some(attribute), _) => drop(parent.attributes.insert(attribute.into(), value.text)),
-                    (None, "#text") => parent.text = value.text,
-                    (None, "<<") => {
-                        parent.problem =
-                            Some("ClickHouse does not read YAML merge keys (<<); write the keys out".into())
-                    }
-                    (None, _) => parent.children.push(Element { name: key.clone(), line, ..value }),
+                if let Some(attribute) = key.strip_prefix('@') {
+                    parent.attributes.insert(attribute.into(), value.text);
+                } else if key == "#text" {
+                    parent.text = value.text;
+                } else if key == "<<" {
+                    parent.problem = Some("ClickHouse does not read YAML merge keys (<<); write the keys out".into());
+                } else {
+                    parent.children.push(Element { name: key.clone(), line, ..value });
                 }
             }
         }
@@ -131,7 +141,9 @@ impl Reader<'_> {
         }
         let shared: Vec<_> =
             items.extract_if(.., |item| is_attributes(item)).flat_map(|item| item.attributes).take(16).collect();
-        items.iter_mut().for_each(|item| item.attributes.extend(shared.clone()));
+        for item in &mut items {
+            item.attributes.extend(shared.clone());
+        }
         Ok(items)
     }
 }

@@ -1,21 +1,22 @@
 //! `ddlq serve`.
 
-mod metrics;
-
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use datafusion::prelude::SessionContext;
-use ddlq_flight::{FlightSqlServer, Limits, Options};
+use ddlq_flight::FlightSqlServer;
 use ddlq_queue::{CacheOptions, Queue};
+use ddlq_serve::{Limits, Options, ServeError, metrics};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::arguments::{positive_seconds, seconds};
+use crate::secrets;
+use crate::signals::on_shutdown_signal;
 use crate::source::Source;
-use crate::text_file;
+use crate::values::{positive_seconds, seconds};
+use ddlq_config::text_file;
 
 #[derive(Args)]
 pub struct ServeArgs {
@@ -71,13 +72,15 @@ pub struct FlightArgs {
 }
 
 pub async fn run(source: &Source, arguments: ServeArgs) -> Result<()> {
-    let (stop, flight) = (super::on_shutdown_signal()?, &arguments.flight);
-    let (context, queue) =
-        (SessionContext::new_with_config(Source::session_config()), flight.cached(source.queue.clone()));
+    let stop = on_shutdown_signal()?;
+    let flight = &arguments.flight;
+    let context = SessionContext::new_with_config(Source::session_config());
+    let queue = flight.cached(source.queue.clone());
     flight.register_tables(source, queue.clone(), &context)?;
     let metrics = async {
         let Some(address) = &arguments.metrics_listen else { return Ok(()) };
-        metrics::serve(bind(address).await?, queue.clone(), source.diagnosis_options(), stop.clone()).await
+        let listener = bind(address).await?;
+        Ok(metrics::serve(listener, queue.clone(), source.diagnosis_options(), stop.clone().cancelled_owned()).await?)
     };
     tokio::try_join!(flight.serve(source, &context, &arguments.listen, stop.clone()), metrics).map(drop)
 }
@@ -102,8 +105,7 @@ impl FlightArgs {
     /// Adds the queue's tables to `context`, confined to what a client may read.
     pub fn register_tables(&self, source: &Source, queue: Queue, context: &SessionContext) -> Result<()> {
         let mut tables = source.table_options();
-        let own = [queue.paths().queue(), queue.paths().replicas()].map(String::from);
-        tables.zookeeper_roots = Some([&own[..], &self.allow_path].concat());
+        tables.confine_to_queue(queue.paths(), &self.allow_path);
         Ok(ddlq_tables::register(context, queue, tables)?)
     }
 
@@ -117,7 +119,7 @@ impl FlightArgs {
     ) -> Result<()> {
         let mut options = Options::default();
         options.sql = source.sql_options();
-        options.token = text_file::secret(self.token_file.as_deref(), "DDLQ_TOKEN")?;
+        options.token = secrets::secret(self.token_file.as_deref(), "DDLQ_TOKEN")?;
         options.allow_unauthenticated = self.allow_unauthenticated;
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             options.tls = Some((text_file::read(certificate, "PEM file")?, text_file::read(key, "PEM file")?));
@@ -130,7 +132,7 @@ impl FlightArgs {
             concurrent_queries: self.max_concurrent_queries.into(),
         };
         match FlightSqlServer::new(context, options)?.serve(bind(address).await?, stop.cancelled_owned()).await {
-            Err(error @ ddlq_flight::ServeError::Unprotected(_)) => {
+            Err(error @ ServeError::Unprotected(_)) => {
                 bail!("{error}; set DDLQ_TOKEN, or add --allow-unauthenticated")
             }
             other => Ok(other?),

@@ -1,29 +1,14 @@
-//! The command line.
+//! The options that say which queue to read, and how to judge it. Every command takes them.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use chrono_tz::Tz;
-use clap::builder::FalseyValueParser;
-use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueHint};
+use clap::Args;
+use ddlq_protocol::time::parse_zone;
+use ddlq_queue::diagnosis::shell_word;
 
-use crate::commands::Command;
-use crate::commands::doctor::COULD_NOT_TELL;
-
-/// See, explain and repair ClickHouse's ON CLUSTER queue, straight from ZooKeeper or Keeper.
-///
-/// Without a command it opens a SQL shell, or runs the SQL on standard input. Try: ddlq doctor --demo
-#[derive(Parser)]
-#[command(name = "ddlq", version, max_term_width = 120)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Option<Command>,
-    #[command(flatten)]
-    pub source: SourceArgs,
-}
+use crate::values::{positive_seconds, seconds};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Source")]
@@ -47,7 +32,7 @@ pub struct SourceArgs {
     #[arg(long, global = true, value_name = "PATH")]
     pub replicas_path: Option<String>,
     /// The zone to show times in, and to read times without one in [default: the config's, else the local one]
-    #[arg(long, global = true, value_name = "ZONE", value_parser = timezone)]
+    #[arg(long, global = true, value_name = "ZONE", value_parser = parse_zone)]
     pub timezone: Option<Tz>,
     /// A snapshot's clock [default: when it was dumped, else its newest mtime]
     #[arg(long, global = true, value_name = "TIME")]
@@ -128,95 +113,40 @@ pub struct ConnectionArgs {
     pub zookeeper_max_in_flight: Option<u16>,
 }
 
-pub fn timezone(name: &str) -> Result<Tz, String> {
-    let any_case = || chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name));
-    name.parse().ok().or_else(any_case).ok_or_else(|| "name a zone such as UTC or Europe/Berlin".into())
-}
-
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    const TEN_YEARS: f64 = 315_360_000.0;
-    let seconds = text.parse().ok().filter(|seconds| (0.0..=TEN_YEARS).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "give a number of seconds, from 0 to ten years".into())
-}
-
-pub fn positive_seconds(text: &str) -> Result<Duration, String> {
-    Some(seconds(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "give a number of seconds above 0".into())
-}
-
-/// Gives each option its `DDLQ_*` variable.
-fn with_variables(command: clap::Command) -> clap::Command {
-    let add_variable = |option: Arg| {
-        let Some(long) = option.get_long() else { return option };
-        let name: &str = format!("DDLQ_{}", long.replace('-', "_").to_uppercase()).leak();
-        let is_path = option.get_value_names().is_some_and(|names| names == ["FILE"] || names == ["DIR"]);
-        let is_other_value =
-            option.get_action().takes_values() && !is_path && option.get_value_hint() == ValueHint::Unknown;
-        // Or completion would offer file names for it.
-        let option = if is_other_value { option.value_hint(ValueHint::Other) } else { option };
-        let option = option.env(name).hide_env_values(true);
-        if matches!(option.get_action(), ArgAction::SetTrue) {
-            option.value_parser(FalseyValueParser::new())
-        } else {
-            option
-        }
-    };
-    command.mut_args(add_variable).mut_subcommands(with_variables)
-}
-
-/// SQL that begins with a `--` comment would be taken for an option, and be quoted in the error, secrets included.
-fn shield_leading_comment(argument: OsString) -> OsString {
-    let text = argument.to_string_lossy();
-    let option_name = text.split('=').next().unwrap_or_default();
-    if text.starts_with("--") && option_name.contains(char::is_whitespace) {
-        format!(" {text}").into()
-    } else {
-        argument
-    }
-}
-
-impl Cli {
-    pub fn definition() -> clap::Command {
-        with_variables(Self::command())
-    }
-
-    /// Parses the arguments and variables, or prints help or the mistake.
-    pub fn from_environment() -> Result<Self, ExitCode> {
-        let matches = Self::definition().try_get_matches_from(std::env::args_os().map(shield_leading_comment));
-        let parsed = matches.and_then(|matches| Ok((Self::from_arg_matches(&matches)?, matches)));
-        let (mut cli, matches) = parsed.map_err(|error| {
-            let _ = error.print();
-            // For doctor, 2 would mean a critical finding.
-            let is_doctor = std::env::args_os().any(|argument| argument == "doctor");
-            ExitCode::from(if !error.use_stderr() {
-                0
-            } else if is_doctor {
-                COULD_NOT_TELL
-            } else {
-                2
-            })
-        })?;
-        // A source on the command line wins over one from a variable.
-        let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
-        if ["zookeeper", "snapshot", "demo"].into_iter().any(is_typed) {
-            cli.source.zookeeper.take_if(|_| !is_typed("zookeeper"));
-            cli.source.snapshot.take_if(|_| !is_typed("snapshot"));
-            cli.source.demo &= is_typed("demo");
-            cli.source.config.take_if(|_| cli.source.demo && !is_typed("config"));
-        } else if is_typed("config") {
-            let SourceArgs { zookeeper, snapshot, demo, .. } = &cli.source;
-            let variables = [("ZOOKEEPER", zookeeper.is_some()), ("SNAPSHOT", snapshot.is_some()), ("DEMO", *demo)];
-            for (name, _) in variables.into_iter().filter(|(_, is_set)| *is_set) {
-                crate::output::say(&format!("note: the source is DDLQ_{name}, not the ensemble in --config"));
+impl SourceArgs {
+    /// The options that name this source again, for commands to paste. Repairs need the ensemble behind a snapshot, so
+    /// a placeholder stands for that.
+    pub fn to_command_line(&self) -> String {
+        let connection = &self.connection;
+        let switches = [
+            ("--demo", self.demo),
+            ("--zookeeper-tls", connection.zookeeper_tls),
+            ("--zookeeper-tls-no-verify", connection.zookeeper_tls_no_verify),
+        ];
+        let needs_placeholder = self.snapshot.is_some() && self.config.is_none();
+        let file = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let values = [
+            ("--zookeeper", self.zookeeper.clone().or(needs_placeholder.then(|| "HOST:PORT".into()))),
+            ("--config", file(&self.config)),
+            ("--queue-path", self.queue_path.clone()),
+            ("--replicas-path", self.replicas_path.clone()),
+            ("--zookeeper-user", connection.zookeeper_user.clone()),
+            ("--zookeeper-password-file", file(&connection.zookeeper_password_file)),
+            ("--zookeeper-ca", file(&connection.zookeeper_ca)),
+            ("--zookeeper-cert", file(&connection.zookeeper_cert)),
+            ("--zookeeper-key", file(&connection.zookeeper_key)),
+        ];
+        let mut words = Vec::new();
+        for (flag, is_on) in switches {
+            if is_on {
+                words.push(flag.to_owned());
             }
         }
-        Ok(cli)
-    }
-
-    pub fn failure_code(&self) -> ExitCode {
-        if matches!(self.command, Some(Command::Doctor(_))) {
-            ExitCode::from(COULD_NOT_TELL)
-        } else {
-            ExitCode::FAILURE
+        for (flag, value) in values {
+            if let Some(value) = value {
+                words.extend([flag.to_owned(), shell_word(&value)]);
+            }
         }
+        words.join(" ")
     }
 }

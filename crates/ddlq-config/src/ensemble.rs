@@ -2,34 +2,34 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use ddlq_protocol::HostId;
 
-use super::element::Element;
-use super::{PORT, host};
+use crate::element::{Element, PORT};
+use crate::error::option_names::{ADDRESS, TLS};
+use crate::error::{ConfigError, Result};
 
 pub enum Ensemble {
     Section(Section),
     /// Only the server's own Keeper is described. None of that holds for another address.
     Embedded(Section),
     /// The config has none. Holds what to say if it is needed.
-    Missing(String),
+    Missing(ConfigError),
     /// Its content cannot be known, for this reason.
-    Unreadable(String),
+    Unreadable(ConfigError),
 }
 
 impl Default for Ensemble {
     fn default() -> Self {
-        Self::Missing("no source given; use --zookeeper HOST:PORT".into())
+        Self::Missing(ConfigError::new(format!("no source given; use {ADDRESS} HOST:PORT")))
     }
 }
 
 /// Each part is read by itself, since an option may stand in for a faulty one, and the others still count.
 pub struct Section {
-    pub hosts: Result<String, String>,
-    pub root: Result<String, String>,
-    pub identity: Result<Option<String>, String>,
-    pub tls: Result<Option<TlsSettings>, String>,
+    pub hosts: Result<String>,
+    pub root: Result<String>,
+    pub identity: Result<Option<String>>,
+    pub tls: Result<Option<TlsSettings>>,
     /// A warning, if it has one.
     pub handshake_password: Option<String>,
 }
@@ -46,24 +46,23 @@ pub struct TlsSettings {
 impl Ensemble {
     pub fn read(root: &Element) -> Self {
         for name in ["zookeeper", "keeper", "keeper_server"] {
-            match root.child(name) {
-                Ok(None) => {}
-                Ok(Some(section))
-                    if name == "keeper_server" && matches!(section.flag("use_cluster"), Ok(Some(false))) => {}
-                Ok(Some(section)) if name == "keeper_server" => return Self::Embedded(embedded_keeper(root, section)),
-                Ok(Some(section)) => return Self::Section(client_section(root, section)),
-                Err(problem) => return Self::Unreadable(problem.to_string()),
+            let section = match root.child(name) {
+                Ok(Some(section)) => section,
+                Ok(None) => continue,
+                Err(problem) => return Self::Unreadable(problem),
+            };
+            if name != "keeper_server" {
+                return Self::Section(client_section(root, section));
+            }
+            if !matches!(section.flag("use_cluster"), Ok(Some(false))) {
+                return Self::Embedded(embedded_keeper(root, section));
             }
         }
-        Self::Missing(format!(
-            "config {} has no <zookeeper> section; give the server's main config, or add --zookeeper",
+        Self::Missing(ConfigError::new(format!(
+            "config {} has no <zookeeper> section; give the server's main config, or add {ADDRESS}",
             root.file
-        ))
+        )))
     }
-}
-
-fn as_text<T>(result: Result<T>) -> Result<T, String> {
-    result.map_err(|problem| problem.to_string())
 }
 
 fn client_section(root: &Element, section: &Element) -> Section {
@@ -72,10 +71,10 @@ fn client_section(root: &Element, section: &Element) -> Section {
     let unsupported = "ddlq cannot send Keeper's handshake password, so a Keeper that demands it will refuse the \
                        connection; read a snapshot exported from system.zookeeper instead";
     Section {
-        hosts: as_text(nodes(section)),
-        root: as_text(section.string("root").map(Option::unwrap_or_default)),
-        identity: as_text(section.string("identity")),
-        tls: as_text(are_nodes_secure(section).and_then(|is_secure| tls(root, is_secure))),
+        hosts: nodes(section),
+        root: section.string("root").map(Option::unwrap_or_default),
+        identity: section.string("identity"),
+        tls: are_nodes_secure(section).and_then(|is_secure| tls(root, is_secure)),
         handshake_password: password.map(|element| element.error(unsupported).to_string()),
     }
 }
@@ -83,10 +82,10 @@ fn client_section(root: &Element, section: &Element) -> Section {
 fn nodes(section: &Element) -> Result<String> {
     let mut hosts = Vec::new();
     for node in section.all("node")? {
-        hosts.push(host(node, 2181)?.to_string());
+        hosts.push(node.host(2181)?.to_string());
     }
     if hosts.is_empty() {
-        return Err(section.error("has no <node>; add one, or give --zookeeper"));
+        return Err(section.error(format!("has no <node>; add one, or give {ADDRESS}")));
     }
     Ok(hosts.join(","))
 }
@@ -98,8 +97,7 @@ fn are_nodes_secure(section: &Element) -> Result<bool> {
     }
     if flags.contains(&true) && flags.contains(&false) {
         return Err(section.error(
-            "mixes secure and plain nodes; only those that --zookeeper names can be used, and with TLS only if \
-             --zookeeper-tls is given",
+format!("mixes secure and plain nodes; only those that {ADDRESS} names can be used, and with TLS only if {TLS} is given")
         ));
     }
     Ok(flags.contains(&true))
@@ -109,16 +107,16 @@ fn are_nodes_secure(section: &Element) -> Result<bool> {
 fn embedded_keeper(root: &Element, section: &Element) -> Section {
     let is_secure = section.children.iter().any(|child| child.name == "tcp_port_secure");
     Section {
-        hosts: as_text(raft_members(section, if is_secure { "tcp_port_secure" } else { "tcp_port" })),
+        hosts: raft_members(section, if is_secure { "tcp_port_secure" } else { "tcp_port" }),
         root: Ok(String::new()),
         identity: Ok(None),
-        tls: as_text(tls(root, is_secure)),
+        tls: tls(root, is_secure),
         handshake_password: None,
     }
 }
 
 fn raft_members(section: &Element, port_name: &str) -> Result<String> {
-    let lacks = |what: &str| section.error(format!("has no <{what}>; add one, or give --zookeeper"));
+    let lacks = |what: &str| section.error(format!("has no <{what}>; add one, or give {ADDRESS}"));
     let port = section.value(port_name, PORT)?.ok_or_else(|| lacks(port_name))?;
     let mut hosts = Vec::new();
     for server in section.child("raft_configuration")?.ok_or_else(|| lacks("raft_configuration"))?.all("server")? {

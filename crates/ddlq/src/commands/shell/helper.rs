@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use anstyle::AnsiColor;
 use anyhow::Result;
-use datafusion::common::config::Dialect;
-use datafusion_cli::highlighter::SyntaxHighlighter;
+use datafusion::sql::sqlparser::keywords::ALL_KEYWORDS;
 use ddlq_protocol::lexer::{self, TokenKind};
 use ddlq_sql::ClickHouseSql;
 use rustyline::completion::Completer;
@@ -14,7 +14,7 @@ use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
-use super::Input;
+use super::input::Input;
 
 const KEYWORDS: &str =
     "SELECT DISTINCT FROM WHERE GROUP ORDER HAVING LIMIT FORMAT SETTINGS INTERVAL EXPLAIN ANALYZE DESCRIBE";
@@ -23,12 +23,12 @@ pub struct SqlHelper {
     tables: BTreeSet<String>,
     columns: BTreeSet<String>,
     other_words: BTreeSet<String>,
-    highlighter: SyntaxHighlighter,
 }
 
 impl SqlHelper {
     pub async fn new(sql: &ClickHouseSql) -> Result<Self> {
-        let (mut tables, mut columns) = (BTreeSet::new(), BTreeSet::new());
+        let mut tables = BTreeSet::new();
+        let mut columns = BTreeSet::new();
         let schema = sql.state().schema_for_ref("any")?;
         for name in schema.table_names() {
             if let Some(table) = schema.table(&name).await? {
@@ -37,7 +37,7 @@ impl SqlHelper {
             tables.extend([format!("{}.{name}", ddlq_tables::SCHEMA), name]);
         }
         let other_words = sql.function_names().into_iter().chain(KEYWORDS.split(' ').map(String::from)).collect();
-        Ok(Self { tables, columns, other_words, highlighter: SyntaxHighlighter::new(&Dialect::ClickHouse) })
+        Ok(Self { tables, columns, other_words })
     }
 }
 
@@ -47,35 +47,50 @@ impl Completer for SqlHelper {
     fn complete(&self, line: &str, at: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
         let before = line[..at].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
         let previous = before.split_whitespace().next_back().unwrap_or_default().to_ascii_uppercase();
-        let (start, groups) = match ["FROM", "JOIN", "DESCRIBE", "DESC", "\\D"].contains(&&*previous) {
-            true => (before.len(), vec![&self.tables]),
-            false => (
-                line[before.len()..at].rfind('.').map_or(before.len(), |dot| before.len() + dot + 1),
-                vec![&self.columns, &self.other_words],
-            ),
-        };
-        let typed = line[start..at].to_lowercase();
-        let matches = |words: &BTreeSet<String>| {
-            words.iter().filter(|word| word.to_lowercase().starts_with(&typed)).cloned().collect::<Vec<_>>()
-        };
-        Ok((start, groups.into_iter().map(matches).find(|found| !found.is_empty()).unwrap_or_default()))
+        if ["FROM", "JOIN", "DESCRIBE", "DESC", "\\D"].contains(&&*previous) {
+            return Ok((before.len(), starting_with(&self.tables, &line[before.len()..at])));
+        }
+        // A column may have its table's name before it.
+        let start = before.len() + line[before.len()..at].rfind('.').map_or(0, |dot| dot + 1);
+        let mut found = starting_with(&self.columns, &line[start..at]);
+        if found.is_empty() {
+            found = starting_with(&self.other_words, &line[start..at]);
+        }
+        Ok((start, found))
+    }
+}
+
+fn starting_with(words: &BTreeSet<String>, typed: &str) -> Vec<String> {
+    let typed = typed.to_lowercase();
+    words.iter().filter(|word| word.to_lowercase().starts_with(&typed)).cloned().collect()
+}
+
+impl SqlHelper {
+    fn colour_of(&self, token: &lexer::Token) -> Option<AnsiColor> {
+        let is_keyword = || ALL_KEYWORDS.binary_search(&&*token.text.to_ascii_uppercase()).is_ok();
+        match token.kind {
+            TokenKind::Word if is_keyword() && !self.columns.contains(token.text) => Some(AnsiColor::BrightRed),
+            TokenKind::String if token.closed => Some(AnsiColor::BrightGreen),
+            _ => None,
+        }
     }
 }
 
 impl Highlighter for SqlHelper {
-    /// Word by word, since datafusion-cli's highlighter respells some operators, such as `!=`.
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        let piece = |token: lexer::Token<'l>| match token.kind {
-            TokenKind::Word | TokenKind::String if !self.columns.contains(token.text) => {
-                self.highlighter.highlight(token.text, 0)
+        let mut coloured = String::new();
+        for token in lexer::tokens(line) {
+            match self.colour_of(&token).map(AnsiColor::on_default) {
+                Some(style) => coloured += &format!("{style}{}{style:#}", token.text),
+                None => coloured += token.text,
             }
-            _ => token.text.into(),
-        };
-        lexer::tokens(line).map(piece).collect::<String>().into()
+        }
+        coloured.into()
     }
 
-    fn highlight_char(&self, line: &str, at: usize, kind: CmdKind) -> bool {
-        self.highlighter.highlight_char(line, at, kind)
+    /// Any key may complete a keyword, so the line is always drawn again.
+    fn highlight_char(&self, line: &str, _: usize, _: CmdKind) -> bool {
+        !line.is_empty()
     }
 }
 

@@ -1,0 +1,127 @@
+//! Flight's queries on the query service: their parameters, message sizes and status codes.
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::ScalarValue;
+use ddlq_serve::{QueryError, QueryResult, QueryService, Turn, batch_bytes};
+use ddlq_sql::{Error, Query, parameter_count};
+use ddlq_tables::{QueueError, StoreError};
+use tonic::{Code, Status};
+
+use crate::handle::Handle;
+use crate::types::{Portable, portable_schema};
+
+const TARGET_MESSAGE_BYTES: usize = 1 << 20;
+/// gRPC clients refuse more than 4 MiB, framing included.
+const MAX_MESSAGE_BYTES: usize = (4 << 20) - (128 << 10);
+
+/// A status's message travels in a header, and clients cap those at a few kilobytes.
+const MAX_STATUS_BYTES: usize = 1500;
+
+pub(crate) struct PreparedSchemas {
+    pub(crate) result: SchemaRef,
+    pub(crate) parameters: SchemaRef,
+}
+
+/// The schema of a query's result.
+pub(crate) async fn describe(queries: &QueryService, handle: Handle) -> Result<SchemaRef, Status> {
+    with_turn(queries, |turn| async move { Ok(portable_schema(plan(&turn, &handle).await?.schema())) }).await
+}
+
+/// Describes a query whose parameters have no values yet.
+pub(crate) async fn prepare(queries: &QueryService, text: String) -> Result<PreparedSchemas, Status> {
+    with_turn(queries, |turn| async move {
+        let count = parameter_count(&text);
+        let mut planned = turn.sql().plan_with(&text, None).await;
+        // Some expressions cannot be planned around a parameter of unknown type.
+        if planned.is_err() && count > 0 {
+            planned = turn.sql().plan_with(&text, Some(&vec![ScalarValue::Null; count])).await;
+        }
+        let query = planned.map_err(status)?;
+        let mut types = query.parameter_types().unwrap_or_default();
+        types.resize(count, None);
+        let mut fields = Vec::new();
+        for (data_type, number) in types.into_iter().zip(1..) {
+            fields.push(Field::new(format!("${number}"), data_type.unwrap_or(DataType::Utf8), true));
+        }
+        Ok(PreparedSchemas {
+            result: portable_schema(query.schema()),
+            parameters: portable_schema(&Schema::new(fields)),
+        })
+    })
+    .await
+}
+
+/// The whole result, in batches that each fit a message.
+pub(crate) async fn run(queries: &QueryService, handle: Handle) -> Result<QueryResult, Status> {
+    with_turn(queries, |turn| async move {
+        let mut result = turn.collect(plan(&turn, &handle).await?, &Portable).await.map_err(status)?;
+        for batch in std::mem::take(&mut result.batches) {
+            split(batch, &mut result.batches)?;
+        }
+        Ok(result)
+    })
+    .await
+}
+
+async fn with_turn<T, F>(queries: &QueryService, work: impl FnOnce(Turn) -> F + Send + 'static) -> Result<T, Status>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T, Status>>,
+{
+    let result = queries.with_turn(work).await.unwrap_or_else(|error| Err(status(error)));
+    result.inspect_err(|status| tracing::warn!("query failed: {:?}: {:?}", status.code(), status.message()))
+}
+
+async fn plan(turn: &Turn, handle: &Handle) -> Result<Query, Status> {
+    let parameters = handle.parameters()?;
+    if parameters.is_empty() && parameter_count(&handle.sql) > 0 {
+        let help = "bind them and then use the handle that DoPut returns; flightsql-dbapi does not, so inline the \
+             values there";
+        return Err(Status::invalid_argument(format!("the query has parameters but no values; {help}")));
+    }
+    turn.sql().plan_with(&handle.sql, Some(&parameters)).await.map_err(status)
+}
+
+/// Halves a batch until each part fits a message. Rows can differ a thousandfold in size.
+fn split(batch: RecordBatch, parts: &mut Vec<RecordBatch>) -> Result<(), Status> {
+    let rows = batch.num_rows();
+    let bytes = batch_bytes(&batch);
+    if rows > 1 && bytes > TARGET_MESSAGE_BYTES {
+        split(batch.slice(0, rows / 2), parts)?;
+        return split(batch.slice(rows / 2, rows - rows / 2), parts);
+    }
+    if bytes > MAX_MESSAGE_BYTES {
+        return Err(Status::resource_exhausted(
+            "one row is past the limit of 4 MiB; select a substring of its long text",
+        ));
+    }
+    parts.push(batch);
+    Ok(())
+}
+
+fn status(error: impl Into<QueryError>) -> Status {
+    let error = error.into();
+    let code = match &error {
+        QueryError::Sql(error) => code_of_failed_query(error),
+        QueryError::TooManyWaiting | QueryError::TooManyUnsent | QueryError::ResultTooLarge(_) => {
+            Code::ResourceExhausted
+        }
+        QueryError::TimedOut(_) => Code::DeadlineExceeded,
+        _ => Code::Internal,
+    };
+    let message = error.to_string();
+    Status::new(code, &message[..message.floor_char_boundary(MAX_STATUS_BYTES)])
+}
+
+fn code_of_failed_query(error: &Error) -> Code {
+    match error {
+        Error::Query(_) => Code::InvalidArgument,
+        Error::Limit(_) => Code::ResourceExhausted,
+        Error::Queue(QueueError::NoQueue { .. }) => Code::NotFound,
+        Error::Queue(QueueError::Store(StoreError::Denied(_))) => Code::PermissionDenied,
+        Error::Queue(QueueError::Store(fault)) if fault.is_connection_fault() => Code::Unavailable,
+        Error::Queue(_) => Code::InvalidArgument,
+        _ => Code::Internal,
+    }
+}

@@ -1,0 +1,139 @@
+//! The command line, and which module each command goes to.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::commands::doctor::COULD_NOT_TELL;
+use crate::commands::{doctor, dump, query, repair, serve, shell, submit, wait, worker};
+use crate::source::{Source, SourceArgs};
+use crate::variables;
+
+const USAGE_ERROR: u8 = 2;
+
+/// See, explain and repair ClickHouse's ON CLUSTER queue, straight from ZooKeeper or Keeper.
+///
+/// Without a command it opens a SQL shell, or runs the SQL on standard input. Try: ddlq doctor --demo
+#[derive(Parser)]
+#[command(name = "ddlq", version, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Say what is wrong and what to do. Exits 0 if healthy, 1 on a warning, 2 if critical, 3 if it could not tell
+    Doctor(doctor::DoctorArgs),
+    /// Run SQL and print the result
+    Query(query::QueryArgs),
+    /// Open a SQL shell, or run the SQL on standard input
+    Shell(shell::ShellArgs),
+    /// Write the queue and the host registry to standard output as a snapshot
+    Dump,
+    /// Wait until every host has finished; fail if one fails or time runs out
+    Wait(wait::WaitArgs),
+    /// Queue an ON CLUSTER statement and show the hosts as they finish
+    Submit(submit::SubmitArgs),
+    /// Run and clean the queue for a host id that no ClickHouse server answers to
+    Worker(Box<worker::WorkerArgs>),
+    /// Stop a running statement
+    Kill(repair::KillArgs),
+    /// Mark an entry as not run on one host
+    Skip(repair::SkipArgs),
+    /// Delete an entry, or complete a half-deleted one
+    Remove(repair::EntryArgs),
+    /// Remove the entries that are past the queue's limits
+    Clean(repair::CleanArgs),
+    /// Serve the tables over Flight SQL, for Grafana and other clients
+    Serve(serve::ServeArgs),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    fn definition() -> clap::Command {
+        variables::with_variables(Self::command())
+    }
+
+    /// Parses the arguments and variables, or prints help or the mistake.
+    pub fn from_environment() -> Result<Self, ExitCode> {
+        let arguments = std::env::args_os().map(shield_leading_comment);
+        let matches = Self::definition().try_get_matches_from(arguments).map_err(print_usage)?;
+        let mut cli = Self::from_arg_matches(&matches).map_err(print_usage)?;
+        variables::prefer_typed_source(&mut cli.source, &matches);
+        Ok(cli)
+    }
+
+    pub fn failure_code(&self) -> ExitCode {
+        if matches!(self.command, Some(Command::Doctor(_))) {
+            ExitCode::from(COULD_NOT_TELL)
+        } else {
+            ExitCode::FAILURE
+        }
+    }
+
+    pub async fn run(self) -> Result<ExitCode> {
+        let command = self.command.unwrap_or(Command::Shell(shell::ShellArgs::default()));
+        if let Command::Completions { shell } = command {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Self::definition(), "ddlq", &mut script);
+            std::io::stdout().write_all(&script)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        if matches!(command, Command::Shell(_)) && self.source.snapshot.as_deref() == Some("-".as_ref()) {
+            bail!("standard input cannot hold both the snapshot and the SQL; give the SQL to ddlq query");
+        }
+        let source = Arc::new(Source::open(self.source).await?);
+        let result = run_on(&source, command).await;
+        source.queue.store().close().await;
+        result
+    }
+}
+
+async fn run_on(source: &Arc<Source>, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Shell(arguments) => shell::run(source, arguments).await?,
+        Command::Query(arguments) => query::run(source, arguments).await?,
+        Command::Dump => dump::run(source).await?,
+        Command::Doctor(arguments) => return doctor::run(source, arguments).await,
+        Command::Wait(arguments) => wait::run(source, arguments).await?,
+        Command::Submit(arguments) => submit::run(source, arguments).await?,
+        Command::Worker(arguments) => worker::run(source, *arguments).await?,
+        Command::Kill(arguments) => repair::kill(source, arguments).await?,
+        Command::Skip(arguments) => repair::skip(source, arguments).await?,
+        Command::Remove(arguments) => repair::remove(source, arguments).await?,
+        Command::Clean(arguments) => repair::clean(source, arguments).await?,
+        Command::Serve(arguments) => serve::run(source, arguments).await?,
+        Command::Completions { .. } => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints help or a mistake in the arguments, and returns the code to exit with.
+fn print_usage(error: clap::Error) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    // For doctor, 2 would mean a critical finding.
+    let is_doctor = std::env::args_os().any(|argument| argument == "doctor");
+    ExitCode::from(if is_doctor { COULD_NOT_TELL } else { USAGE_ERROR })
+}
+
+/// SQL that begins with a `--` comment would be taken for an option, and be quoted in the error, secrets included.
+fn shield_leading_comment(argument: OsString) -> OsString {
+    let text = argument.to_string_lossy();
+    let option_name = text.split('=').next().unwrap_or_default();
+    if text.starts_with("--") && option_name.contains(char::is_whitespace) {
+        format!(" {text}").into()
+    } else {
+        argument
+    }
+}

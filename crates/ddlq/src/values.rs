@@ -1,0 +1,27 @@
+//! Parsers for the values of options.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use ddlq_protocol::ENTRY_PREFIX;
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const TEN_YEARS: f64 = 315_360_000.0;
+    match text.parse() {
+        Ok(seconds @ 0.0..=TEN_YEARS) => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err("give a number of seconds, from 0 to ten years"),
+    }
+}
+
+pub fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = seconds(text)?;
+    if time.is_zero() { Err("give a number of seconds above 0") } else { Ok(time) }
+}
+
+/// An entry's name, which may be typed as its number.
+pub fn entry_name(text: &str) -> Result<String, Infallible> {
+    Ok(match text.trim_start_matches(ENTRY_PREFIX).parse() {
+        Ok(number) => ddlq_protocol::entry_name(number),
+        Err(_) => text.to_owned(),
+    })
+}

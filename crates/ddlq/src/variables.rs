@@ -1,0 +1,52 @@
+//! Each option's `DDLQ_*` variable.
+
+use clap::builder::FalseyValueParser;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
+
+use crate::output;
+use crate::source::SourceArgs;
+
+/// Gives each option of `command` and its subcommands a variable.
+pub fn with_variables(command: Command) -> Command {
+    command.mut_args(with_variable).mut_subcommands(with_variables)
+}
+
+fn with_variable(mut option: Arg) -> Arg {
+    let Some(long) = option.get_long() else { return option };
+    let name: &str = format!("DDLQ_{}", long.replace('-', "_").to_uppercase()).leak();
+    let is_path = option.get_value_names().is_some_and(|names| names == ["FILE"] || names == ["DIR"]);
+    // Without a hint, completion would offer file names for it.
+    if option.get_action().takes_values() && !is_path && option.get_value_hint() == ValueHint::Unknown {
+        option = option.value_hint(ValueHint::Other);
+    }
+    if matches!(option.get_action(), ArgAction::SetTrue) {
+        option = option.value_parser(FalseyValueParser::new());
+    }
+    option.env(name).hide_env_values(true)
+}
+
+/// A source on the command line wins over one from a variable.
+pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
+    let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    if is_typed("zookeeper") || is_typed("snapshot") || is_typed("demo") {
+        if !is_typed("zookeeper") {
+            source.zookeeper = None;
+        }
+        if !is_typed("snapshot") {
+            source.snapshot = None;
+        }
+        source.demo = is_typed("demo");
+        if source.demo && !is_typed("config") {
+            source.config = None;
+        }
+    } else if is_typed("config") {
+        let variables =
+            [("ZOOKEEPER", source.zookeeper.is_some()), ("SNAPSHOT", source.snapshot.is_some()), ("DEMO", source.demo)];
+        for (name, is_set) in variables {
+            if is_set {
+                output::say(&format!("note: the source is DDLQ_{name}, not the ensemble in --config"));
+            }
+        }
+    }
+}
