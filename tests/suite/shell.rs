@@ -18,7 +18,9 @@ impl Terminal {
     }
 
     async fn type_at_prompt(&self, keys: &[&str]) {
-        eventually("the prompt", async || self.tmux(&["capture-pane", "-p"]).trim_end().ends_with('>').then_some(()))
+        // datafusion-cli's prompt shows a hint while it is empty.
+        let is_at_prompt = |screen: &str| screen.ends_with("ddlq>") || screen.ends_with("\\q to quit");
+        eventually("the prompt", async || is_at_prompt(self.tmux(&["capture-pane", "-p"]).trim_end()).then_some(()))
             .await;
         self.tmux(&[&["send-keys"], keys].concat());
     }

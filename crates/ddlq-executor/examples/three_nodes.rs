@@ -15,7 +15,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let hosts = [1, 2, 3].map(|number| HostId::new(format!("node-{number}"), 9000));
     let mut topology = Topology::default();
     topology.clusters.insert("all_nodes".into(), Cluster::of(hosts.clone().map(|host| vec![host])));
-    let (store, data, stop) = (MemoryStore::new(), tempfile::tempdir()?, CancellationToken::new());
+    let store = MemoryStore::new();
+    let data = tempfile::tempdir()?;
+    let stop = CancellationToken::new();
 
     let mut nodes = Vec::new();
     for host in hosts {

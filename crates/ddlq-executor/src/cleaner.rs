@@ -114,7 +114,8 @@ impl Cleaner {
     pub async fn run_once(&self) -> Result<usize> {
         let plan = self.plan().await?;
         if let Some(oldest) = plan.keep.first() {
-            let (count, name) = (plan.keep.len(), oldest.name());
+            let count = plan.keep.len();
+            let name = oldest.name();
             tracing::warn!(
                 "{count} entries past the queue's limits are kept because a host has not finished them, from {name} \
                  on; run ddlq doctor"

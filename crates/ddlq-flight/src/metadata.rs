@@ -176,7 +176,8 @@ fn type_info() -> XdbcTypeInfoDataBuilder {
         ("String", XdbcVarchar),
         ("DateTime", XdbcTimestamp),
     ] {
-        let (nullable, searchable) = (Nullable::NullabilityNullable, Searchable::Full);
+        let nullable = Nullable::NullabilityNullable;
+        let searchable = Searchable::Full;
         types.append(XdbcTypeInfo {
             type_name: name.into(),
             data_type: kind,

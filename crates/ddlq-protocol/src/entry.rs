@@ -141,7 +141,8 @@ impl Entry {
             settings::parse(&String::from_utf8_lossy(line)).ok_or_else(|| lines.expected("name = value settings"))?;
         }
         if self.version >= 4 && lines.accept("tracing: ") {
-            let (trace_id, span_id) = (lines.text()?, lines.number()?);
+            let trace_id = lines.text()?;
+            let span_id = lines.number()?;
             self.tracing = Some(Tracing { trace_id, span_id, state: unescape(lines.line()?), flags: lines.number()? });
         }
         if self.version >= 5 && lines.accept("initial_query_id: ") {

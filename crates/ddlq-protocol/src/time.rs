@@ -126,7 +126,8 @@ mod tests {
 
     #[test]
     fn arithmetic_saturates() {
-        let (first, last) = (Timestamp(i64::MIN), Timestamp(i64::MAX));
+        let first = Timestamp(i64::MIN);
+        let last = Timestamp(i64::MAX);
         assert_eq!(Timestamp(1) + Duration::MAX, last);
         assert_eq!(last - first, Duration::from_millis(u64::MAX));
         assert_eq!(first - last, Duration::ZERO);

@@ -38,7 +38,9 @@ impl<'a> Arguments<'a> {
                 arguments.named.push(Named { key, argument: Argument::new(tokens, value) });
             } else if !is_call_of(&["headers", "extra_credentials"]) {
                 arguments.positional.push(Argument::new(tokens, range));
-                arguments.leading += usize::from(arguments.named.is_empty());
+                if arguments.named.is_empty() {
+                    arguments.leading += 1;
+                }
             }
         }
         arguments

@@ -203,7 +203,8 @@ impl Call<'_> {
     fn is_secret_position(&self, at: usize) -> bool {
         use Signature::*;
         let Arguments { positional, named, leading } = &self.arguments;
-        let (argument, count) = (&positional[at], positional.len());
+        let argument = &positional[at];
+        let count = positional.len();
         let may_be_database = matches!(self.subject, Subject::Database | Subject::Unknown);
         // After a named collection or a named argument, positions mean nothing.
         let has_collection = positional[0].is_name() && !matches!(self.signature, Remote | From(_) | Disk | Backup);

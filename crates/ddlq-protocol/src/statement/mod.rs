@@ -134,7 +134,8 @@ impl<'a> Statement<'a> {
     /// The text that one host runs.
     pub fn without_on_cluster(&self) -> String {
         let Some(clause) = &self.on_cluster else { return self.sql.to_owned() };
-        let (before, after) = (self.sql[..clause.span.start].trim_end_matches(' '), &self.sql[clause.span.end..]);
+        let before = self.sql[..clause.span.start].trim_end_matches(' ');
+        let after = &self.sql[clause.span.end..];
         let gap = if after.is_empty() || after.starts_with(char::is_whitespace) { "" } else { " " };
         format!("{before}{gap}{after}")
     }

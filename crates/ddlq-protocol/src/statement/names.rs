@@ -109,7 +109,8 @@ impl<'a> Statement<'a> {
             &["SELECT", "FROM", "PREWHERE", "WHERE", "BY", "HAVING", "SETTINGS", "ARRAY", "USING", "WITH"];
         let mut clauses: Vec<Option<&Token>> = vec![None];
         for (at, token) in tokens.iter().enumerate().skip(1) {
-            let (previous, rest) = (&tokens[at - 1], &tokens[at + 1..]);
+            let previous = &tokens[at - 1];
+            let rest = &tokens[at + 1..];
             let clause = clauses.last().copied().flatten();
             let within = |word| clause.is_some_and(|clause| clause.is(word));
             let is_from = token.is("FROM") && within("SELECT") && !previous.is("DISTINCT");

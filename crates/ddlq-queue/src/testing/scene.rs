@@ -26,7 +26,8 @@ impl Scene {
     }
 
     pub async fn on(store: Arc<dyn Store>) -> Self {
-        let (session, paths) = (store.session().await.unwrap(), QueuePaths::default());
+        let session = store.session().await.unwrap();
+        let paths = QueuePaths::default();
         session.create_path(paths.queue()).await.unwrap();
         Self { store, session, paths, memory: None }
     }

@@ -81,7 +81,9 @@ fn keep<'a>(call: &Call<'a>) -> Outcome<'a> {
 }
 
 fn spread<'a>(call: &Call<'a>) -> Outcome<'a> {
-    let (items, each, whole) = (call.list(0)?, call.int(1)? as usize, call.int(2)? as usize);
+    let items = call.list(0)?;
+    let each = call.int(1)? as usize;
+    let whole = call.int(2)? as usize;
     if items.len().saturating_mul(each).saturating_mul(whole) > MAX_COMBINATIONS {
         return Err(format!("the arrayJoins of one row combine into more than the limit of {MAX_COMBINATIONS} rows"));
     }

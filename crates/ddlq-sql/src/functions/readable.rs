@@ -16,7 +16,8 @@ pub(super) static FAMILY: Family = Family::Scalars(&[
 ]);
 
 fn scaled<'a>(call: &Call<'a>, step: f64, units: &[&str]) -> Outcome<'a> {
-    let (mut value, mut unit) = (call.float(0)?, 0);
+    let mut value = call.float(0)?;
+    let mut unit = 0;
     while value.abs() >= step && unit + 1 < units.len() {
         value /= step;
         unit += 1;
@@ -35,7 +36,9 @@ fn time_delta<'a>(call: &Call<'a>) -> Outcome<'a> {
             .position(|(unit, _)| name.strip_suffix('s') == Some(unit))
             .ok_or(format!("{name:?} is not a unit from seconds to years")),
     };
-    let (seconds, largest, smallest) = (call.float(0)?, unit(1, 0)?, unit(2, 5)?);
+    let seconds = call.float(0)?;
+    let largest = unit(1, 0)?;
+    let smallest = unit(2, 5)?;
     if !seconds.is_finite() {
         return Ok(Value::Float(seconds).to_string().into());
     }

@@ -33,12 +33,15 @@ pub(super) static FAMILY: Family = Family::Scalars(&[
         Ok(String::from_iter(&chars[call.selected_range(chars.len())?]).into())
     }),
     Function::new("right", 2..=2, Text, |call| {
-        let (bytes, count) = (call.text(0)?.as_bytes(), call.int(1)?);
+        let bytes = call.text(0)?.as_bytes();
+        let count = call.int(1)?;
         let some = bytes.len().min(count.unsigned_abs() as usize);
         Ok(Value::Text(String::from_utf8_lossy(&bytes[if count < 0 { some } else { bytes.len() - some }..])))
     }),
     Function::new("position", 2..=3, Int, |call| {
-        let (text, needle, from) = (call.text(0)?, call.text(1)?, call.int_or(2, 1)?.max(1) as usize - 1);
+        let text = call.text(0)?;
+        let needle = call.text(1)?;
+        let from = call.int_or(2, 1)?.max(1) as usize - 1;
         let start = text.ceil_char_boundary(from);
         Ok(Value::Int(text[start..].find(needle).filter(|_| from <= text.len()).map_or(0, |at| start + at + 1) as i128))
     }),
@@ -63,7 +66,8 @@ pub(super) static FAMILY: Family = Family::Scalars(&[
         |call| Ok(Value::List(call.regex(1)?.captures_iter(call.text(0)?).map(groups).collect())),
     ),
     Function::new("splitByChar splitByString", 2..=2, Texts, |call| {
-        let (separator, text) = (call.text(0)?, call.text(1)?);
+        let separator = call.text(0)?;
+        let text = call.text(1)?;
         let parts = text.split(separator).filter(|part| !(separator.is_empty() && part.is_empty()));
         Ok(Value::List(parts.map(Value::from).collect()))
     }),
@@ -130,13 +134,17 @@ fn groups(captures: Captures<'_>) -> Value<'_> {
 }
 
 fn replace<'a>(call: &Call<'a>, limit: usize) -> Outcome<'a> {
-    let (text, from, to) = (call.text(0)?, call.text(1)?, call.text(2)?);
+    let text = call.text(0)?;
+    let from = call.text(1)?;
+    let to = call.text(2)?;
     let parts = text.splitn(if from.is_empty() { 1 } else { limit.saturating_add(1) }, from);
     joined(parts.flat_map(|part| [to, part]).skip(1))
 }
 
 fn replace_matches<'a>(call: &Call<'a>, limit: usize) -> Outcome<'a> {
-    let (text, regex, replacement) = (call.text(0)?, call.regex(1)?, call.text(2)?);
+    let text = call.text(0)?;
+    let regex = call.regex(1)?;
+    let replacement = call.text(2)?;
     // ClickHouse writes a group as \1, and the regex crate as ${1}.
     let mut template = String::new();
     let mut chars = replacement.chars().peekable();

@@ -37,7 +37,8 @@ impl dialect::Dialect for Dialect {
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
         parser.parse_keyword(Keyword::DIV).then(|| {
-            let (left, right) = (Box::new(left.clone()), Box::new(parser.parse_subexpr(precedence)?));
+            let left = Box::new(left.clone());
+            let right = Box::new(parser.parse_subexpr(precedence)?);
             Ok(Expr::BinaryOp { left, op: BinaryOperator::MyIntegerDivide, right })
         })
     }

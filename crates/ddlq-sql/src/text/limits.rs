@@ -46,7 +46,8 @@ pub(super) fn check_depth(tokens: &[Token]) -> Result<()> {
     ];
     const CLAUSES: &[&str] =
         &["UNION", "EXCEPT", "INTERSECT", "MINUS", "JOIN", "LIMIT", "WITH", "INTERVAL", "PIVOT", "UNPIVOT"];
-    let (mut outer, mut open_cases) = (Vec::new(), 0);
+    let mut outer = Vec::new();
+    let mut open_cases = 0;
     let mut level = Level::default();
     for (at, token) in tokens.iter().enumerate() {
         let continues_symbol =

@@ -119,7 +119,8 @@ fn is_plain_call(tokens: &[Token], at: usize) -> bool {
     if functions::lookup(tokens[at].text).is_none() {
         return false;
     }
-    let (name, previous) = (&tokens[at], at.checked_sub(1).map(|before| &tokens[before]));
+    let name = &tokens[at];
+    let previous = at.checked_sub(1).map(|before| &tokens[before]);
     let previous_is = |words: &[&str]| previous.is_some_and(|previous| previous.is_any(words));
     let inside = &tokens[at + 2..lexer::closing_bracket(tokens, at + 1)];
     let has = |words: &[&str]| outer(inside).any(|at| inside[at].is_any(words));

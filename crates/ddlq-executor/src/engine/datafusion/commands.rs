@@ -53,7 +53,7 @@ pub(super) fn parse(task: &Task, database: &str) -> Result<Parsed, Outcome> {
             Some(Command::Create { name: qualified(first), definition, replaces: has("REPLACE") })
         }
         "DROP" if object == "TABLE" || is_view => Some(Command::Drop(tables.iter().map(qualified).collect())),
-        "RENAME" if object == "TABLE" && statement.kind() == Some(Kind::Rename) && tables.len() % 2 == 0 => {
+        "RENAME" if object == "TABLE" && statement.kind() == Some(Kind::Rename) && tables.len().is_multiple_of(2) => {
             let renaming = |pair: &[ObjectName]| Renaming { from: qualified(&pair[0]), to: qualified(&pair[1]) };
             Some(Command::Rename(tables.chunks(2).map(renaming).collect()))
         }
