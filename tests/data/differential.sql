@@ -106,3 +106,4 @@ SELECT arrayJoin(x) a, arrayJoin(t.x) b, arrayJoin((x)) c FROM (SELECT [1, 2] x)
 SELECT arrayJoin(x) a, arrayJoin(t.x) b, arrayJoin([3, 4]) c FROM (SELECT [1, 2] x) t ORDER BY a, c;
 SELECT sum(y) a, sum(z) b FROM (SELECT toNullable(length(entry)) y, CAST(length(entry) AS Nullable(Int64)) z FROM system.distributed_ddl_queue) WHERE y > 500;
 SELECT topK(1)(n) a, quantiles(0.5)(n) b FROM (SELECT toInt64(arrayJoin([1, 2, 2])) n);
+SELECT sum(CAST(1.25 AS Decimal(10, 2))) a FROM system.distributed_ddl_queue WHERE length(entry) = 0;

@@ -2,9 +2,9 @@
 
 use datafusion::prelude::SessionContext;
 use ddlq_protocol::codes;
-use ddlq_serve::{QueryError, QueryService, Token};
+use ddlq_serve::{QueryError, QueryService};
 use ddlq_sql::ClickHouseSql;
-use ddlq_tests::Scene;
+use ddlq_tests::{Running, Scene, ddlq_command, free_port};
 
 #[tokio::test]
 async fn two_queues_share_a_context_each_in_its_own_schema() {
@@ -55,15 +55,6 @@ async fn a_result_holds_its_memory_until_it_is_dropped() {
     assert_eq!(large().await.unwrap().batches[0].num_rows(), 1);
 }
 
-#[test]
-fn a_token_is_taken_as_bearer_or_as_password() {
-    let mut options = ddlq_serve::Options::default();
-    options.token = Some("s3:cret\n".into());
-    let token = Token::new(&options).unwrap();
-    assert!(token.admits(["bearer s3:cret"]) && token.admits(["Bearer no", "Basic dTpzMzpjcmV0"]));
-    assert!(!token.admits([]) && !token.admits(["Bearer s3"]) && !token.admits(["Digest s3:cret"]));
-}
-
 /// `cargo semver-checks` cannot follow a name into another crate, so this holds those that live there now.
 #[test]
 fn names_that_moved_to_another_crate_keep_their_released_paths_and_shapes() {
@@ -102,4 +93,25 @@ fn names_that_moved_to_another_crate_keep_their_released_paths_and_shapes() {
     use ddlq_store::path::{is_within, join, normalize, split};
     assert!(is_within(&join(&normalize("a"), "b"), "/a") && split("/a/b") == Some(("/a", "b")));
     assert!(ddlq_store::snapshot::resolve_local_time(Default::default(), chrono_tz::Tz::UTC).is_some());
+}
+
+#[tokio::test]
+async fn only_the_binary_names_flags() {
+    let scene = Scene::in_memory().await;
+    let queue = scene.queue().with_paths(ddlq_protocol::QueuePaths::new("/typo", "/r"));
+    let mut options = ddlq_serve::Options::default();
+    options.reword_error = Some(|message| message.replace(ddlq_queue::option_names::QUEUE_PATH, "PATH="));
+    let service = QueryService::new(&Scene::context(queue), &options).unwrap();
+    let error = service.run("SELECT * FROM system.ddl_hosts".into()).await.unwrap_err();
+    assert!(error.to_string().ends_with("try option `queue_path` /clickhouse/task_queue/ddl"), "{error}");
+    assert!(service.message(&error).ends_with("try PATH= /clickhouse/task_queue/ddl"));
+
+    let metrics = format!("127.0.0.1:{}", free_port());
+    let serve = ["serve", "--demo", "--queue-path", "/typo", "--listen", "127.0.0.1:0", "--metrics-listen", &metrics];
+    let mut server = Running::start(&mut ddlq_command(&serve));
+    server.logged("metrics on").await;
+    ddlq_store::install_tls_provider();
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    client.get(format!("http://{metrics}/metrics")).send().await.unwrap();
+    server.logged("try --queue-path /clickhouse/task_queue/ddl").await;
 }

@@ -30,7 +30,7 @@ pub struct Section {
     pub root: Result<String>,
     pub identity: Result<Option<String>>,
     pub tls: Result<Option<TlsSettings>>,
-    /// A warning, if it has one.
+    /// The warning to give if the section has a `<password>`, which ddlq cannot send.
     pub handshake_password: Option<String>,
 }
 

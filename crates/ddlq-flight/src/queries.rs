@@ -37,7 +37,7 @@ pub(crate) async fn prepare(queries: &QueryService, text: String) -> Result<Prep
         if planned.is_err() && count > 0 {
             planned = turn.sql().plan_with(&text, Some(&vec![ScalarValue::Null; count])).await;
         }
-        let query = planned.map_err(status)?;
+        let query = planned.map_err(|error| status(turn.service(), error))?;
         let mut types = query.parameter_types().unwrap_or_default();
         types.resize(count, None);
         let mut fields = Vec::new();
@@ -55,7 +55,10 @@ pub(crate) async fn prepare(queries: &QueryService, text: String) -> Result<Prep
 /// The whole result, in batches that each fit a message.
 pub(crate) async fn run(queries: &QueryService, handle: Handle) -> Result<QueryResult, Status> {
     with_turn(queries, |turn| async move {
-        let mut result = turn.collect(plan(&turn, &handle).await?, &Portable).await.map_err(status)?;
+        let mut result = turn
+            .collect(plan(&turn, &handle).await?, &Portable)
+            .await
+            .map_err(|error| status(turn.service(), error))?;
         for batch in std::mem::take(&mut result.batches) {
             split(batch, &mut result.batches)?;
         }
@@ -69,7 +72,7 @@ where
     T: Send + 'static,
     F: Future<Output = Result<T, Status>>,
 {
-    let result = queries.with_turn(work).await.unwrap_or_else(|error| Err(status(error)));
+    let result = queries.with_turn(work).await.unwrap_or_else(|error| Err(status(queries, error)));
     result.inspect_err(|status| tracing::warn!("query failed: {:?}: {:?}", status.code(), status.message()))
 }
 
@@ -80,7 +83,7 @@ async fn plan(turn: &Turn, handle: &Handle) -> Result<Query, Status> {
              values there";
         return Err(Status::invalid_argument(format!("the query has parameters but no values; {help}")));
     }
-    turn.sql().plan_with(&handle.sql, Some(&parameters)).await.map_err(status)
+    turn.sql().plan_with(&handle.sql, Some(&parameters)).await.map_err(|error| status(turn.service(), error))
 }
 
 /// Halves a batch until each part fits a message. Rows can differ a thousandfold in size.
@@ -100,7 +103,7 @@ fn split(batch: RecordBatch, parts: &mut Vec<RecordBatch>) -> Result<(), Status>
     Ok(())
 }
 
-fn status(error: impl Into<QueryError>) -> Status {
+fn status(queries: &QueryService, error: impl Into<QueryError>) -> Status {
     let error = error.into();
     let code = match &error {
         QueryError::Sql(error) => code_of_failed_query(error),
@@ -110,7 +113,7 @@ fn status(error: impl Into<QueryError>) -> Status {
         QueryError::TimedOut(_) => Code::DeadlineExceeded,
         _ => Code::Internal,
     };
-    let message = error.to_string();
+    let message = queries.message(&error);
     Status::new(code, &message[..message.floor_char_boundary(MAX_STATUS_BYTES)])
 }
 

@@ -39,7 +39,7 @@ enum Wait {
     Nothing,
     /// The watch, or the poll interval.
     Watch(Watch),
-    /// The poll interval, since no watch could be set.
+    /// The poll interval, since the store could not be reached.
     Poll,
     /// The pause after a fault.
     Retry,
@@ -87,12 +87,15 @@ impl Changes {
             self.failures_in_a_row = 0;
         }
         self.wait = Wait::Poll;
-        match self.set_watch().await {
-            Ok(watch) => self.wait = Wait::Watch(watch),
+        let session = self.store.session().await?;
+        let watch = match self.set_watch(&*session).await {
+            Ok(watch) => watch,
             Err(error) if error.is_connection_fault() => return Err(error),
-            // The reading will meet whatever is wrong with the znode, and can say what that means.
-            Err(_) => {}
-        }
+            // The reading will meet whatever is wrong with the znode, and can say what that means. Until the next poll
+            // only the end of the session counts as a change.
+            Err(_) => Watch::new(session.ended()),
+        };
+        self.wait = Wait::Watch(watch);
         Ok(())
     }
 
@@ -132,11 +135,10 @@ impl Changes {
         self.pacing.retry_delay.saturating_mul(1 << doublings)
     }
 
-    async fn set_watch(&self) -> Result<Watch, StoreError> {
-        let session = self.store.session().await?;
+    async fn set_watch(&self, session: &dyn Session) -> Result<Watch, StoreError> {
         match session.watch_children(&self.directory).await {
             Err(error @ (StoreError::NoNode(_) | StoreError::Denied(_))) => match path::split(&self.directory) {
-                Some((parent, _)) => self.watch_for_directory(&*session, parent).await,
+                Some((parent, _)) => self.watch_for_directory(session, parent).await,
                 None => Err(error),
             },
             other => other,

@@ -79,8 +79,7 @@ fn add_hosts(registry: &mut Registry, reading: &Reading) {
     let online = gauges(registry, "host_online", "1 if the host has a live marker in the registry");
     for view in &reading.hosts {
         let labels = vec![host_label(&view.host)];
-        let head = view.waiting.first().map(|&index| &reading.entries[index].submission);
-        let age = head.map(|head| reading.taken_at() - head.created_at()).unwrap_or_default();
+        let age = reading.head_age(view).unwrap_or_default();
         // Two spellings of one host's id share a label, so values add up.
         waiting.get_or_create(&labels).inc_by(view.waiting.len() as i64);
         head_age.get_or_create(&labels).inc_by(age.as_secs() as i64);

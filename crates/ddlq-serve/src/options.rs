@@ -43,4 +43,7 @@ pub struct Options {
     pub limits: Limits,
     /// The SQL's zone and clock.
     pub sql: ddlq_sql::Options,
+    /// Changes an error's message before a client gets it, as to put a program's own words in place of
+    /// [`option_names`](ddlq_queue::option_names).
+    pub reword_error: Option<fn(String) -> String>,
 }

@@ -24,6 +24,7 @@ const MAX_CONCURRENT_QUERIES: usize = 1 << 16;
 pub struct QueryService {
     sql: ClickHouseSql,
     limits: Limits,
+    reword_error: Option<fn(String) -> String>,
     /// A permit for each query that runs or waits.
     admitted: Arc<Semaphore>,
     running: Arc<Semaphore>,
@@ -37,6 +38,8 @@ pub struct Turn(QueryService);
 
 impl QueryService {
     /// A service for the tables of `context`, those added later included. The context itself is not changed.
+    ///
+    /// It checks no token and knows no TLS. Whatever accepts the connections does that, with a [`Token`](crate::Token).
     pub fn new(context: &SessionContext, options: &Options) -> Result<Self, ServeError> {
         let limits = options.limits;
         let context = sandboxed(context, limits.memory_bytes).map_err(|error| ServeError::Setup(error.to_string()))?;
@@ -44,6 +47,7 @@ impl QueryService {
         Ok(Self {
             sql: ClickHouseSql::new(&context, options.sql.clone()),
             limits,
+            reword_error: options.reword_error,
             admitted: Arc::new(Semaphore::new(turns * (1 + WAITING_PER_RUNNING))),
             running: Arc::new(Semaphore::new(turns)),
             result_memory: Arc::new(GreedyMemoryPool::new(limits.result_bytes.saturating_mul(turns))),
@@ -58,6 +62,14 @@ impl QueryService {
     /// Its limits.
     pub fn limits(&self) -> Limits {
         self.limits
+    }
+
+    /// What to tell a client of `error`. See [`Options::reword_error`].
+    pub fn message(&self, error: &QueryError) -> String {
+        match self.reword_error {
+            Some(reword) => reword(error.to_string()),
+            None => error.to_string(),
+        }
     }
 
     /// Runs one statement to its end. Dropping the future cancels it.
@@ -91,6 +103,11 @@ impl QueryService {
 }
 
 impl Turn {
+    /// The service that it is a turn of.
+    pub fn service(&self) -> &QueryService {
+        &self.0
+    }
+
     /// The SQL to plan with.
     pub fn sql(&self) -> &ClickHouseSql {
         self.0.sql()

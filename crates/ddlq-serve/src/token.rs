@@ -62,3 +62,23 @@ fn offered_secret(header: &str) -> Option<Vec<u8>> {
     let user_and_password = STANDARD_NO_PAD.decode(value.trim().trim_end_matches('=')).ok()?;
     user_and_password.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_taken_as_bearer_or_as_password() {
+        let options = Options { token: Some("s3:cret\n".into()), ..Options::default() };
+        let token = Token::new(&options).unwrap();
+        assert!(token.admits(["bearer s3:cret"]) && token.admits(["Bearer no", "Basic dTpzMzpjcmV0"]));
+        assert!(!token.admits([]) && !token.admits(["Bearer s3"]) && !token.admits(["Digest s3:cret"]));
+    }
+
+    #[test]
+    fn without_a_token_only_loopback_is_served() {
+        let open = Token::new(&Options::default()).unwrap();
+        assert!(open.admits([]) && open.check_listening_address("[::1]:1".parse().unwrap()).is_ok());
+        assert!(matches!(open.check_listening_address("0.0.0.0:1".parse().unwrap()), Err(ServeError::Unprotected(_))));
+    }
+}

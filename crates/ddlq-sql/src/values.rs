@@ -12,7 +12,7 @@ use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, FieldRef, Fields, IntervalMonthDayNano, TimeUnit};
 use datafusion::arrow::error::ArrowError;
-use ddlq_format::{Value, type_name};
+use ddlq_format::Value;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
@@ -31,9 +31,10 @@ pub(crate) fn to_array(values: Vec<Value>, data_type: &DataType) -> Result<Array
             Arc::new(Decimal128Array::from(cells.each(as_integer)?).with_precision_and_scale(38, 0)?)
         }
         _ if data_type.is_floating() => Arc::new(Float64Array::from(cells.each(as_float)?)),
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-            Arc::new(lists(values, item, data_type)?)
-        }
+        DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::ListView(item)
+        | DataType::FixedSizeList(item, _) => Arc::new(lists(values, item, data_type)?),
         DataType::Map(entries, is_sorted) => Arc::new(maps(values, entries, *is_sorted, data_type)?),
         DataType::Struct(fields) => Arc::new(tuples(values, fields, data_type)?),
         // Any other type is read from its text.
@@ -59,7 +60,7 @@ impl<'a> Cells<'a> {
 }
 
 fn wrong_kind(data_type: &DataType) -> ArrowError {
-    ArrowError::CastError(format!("a function's result is not of its type {}", type_name(data_type)))
+    ArrowError::CastError(format!("this function cannot return a value of type {data_type}"))
 }
 
 fn as_bool(value: &Value) -> Option<bool> {
@@ -78,6 +79,8 @@ fn as_float(value: &Value) -> Option<f64> {
     match value {
         Value::Float(value) => Some(*value),
         Value::Int(value) => Some(*value as f64),
+        // A Float16 is read as its digits.
+        Value::Decimal(digits) => digits.parse().ok(),
         _ => None,
     }
 }

@@ -137,3 +137,19 @@ fn shield_leading_comment(argument: OsString) -> OsString {
         argument
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sql_that_begins_with_a_comment_is_no_option() {
+        assert_eq!(shield_leading_comment("-- note\nSELECT 1".into()), " -- note\nSELECT 1");
+        assert_eq!(shield_leading_comment("--log-comment=a b".into()), "--log-comment=a b");
+    }
+
+    #[test]
+    fn the_options_do_not_clash() {
+        Cli::definition().debug_assert();
+    }
+}

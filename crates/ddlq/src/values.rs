@@ -25,3 +25,21 @@ pub fn entry_name(text: &str) -> Result<String, Infallible> {
         Err(_) => text.to_owned(),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seconds_are_finite_and_not_negative() {
+        assert_eq!(seconds("0.5"), Ok(Duration::from_millis(500)));
+        assert!(["-1", "nan", "inf", "1e30", "1m"].iter().all(|text| seconds(text).is_err()));
+        assert!(seconds("0").is_ok() && positive_seconds("0").is_err());
+    }
+
+    #[test]
+    fn an_entry_may_be_typed_as_its_number() {
+        let names = ["42", "query-42", "notes"].map(|text| entry_name(text).unwrap());
+        assert_eq!(names, ["query-0000000042", "query-0000000042", "notes"]);
+    }
+}

@@ -55,9 +55,7 @@ pub(super) async fn skip(queue: &Queue, entry: &EntryState, host: &HostId, force
             return refuse(format!("{name} is being deleted or cannot be read; use ddlq remove"));
         }
     }
-    if let Some(sign) = sign_of_life(queue, entry, &progress.host).await?
-        && !force
-    {
+    if !force && let Some(sign) = sign_of_life(queue, entry, &progress.host).await? {
         return refuse(format!(
             "{host} shows signs of life ({sign}) and may be about to start {name}; add {FORCE} to skip it anyway"
         ));

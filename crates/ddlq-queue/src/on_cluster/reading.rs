@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ddlq_protocol::{QueuePaths, Timestamp};
 use ddlq_store::Expect;
@@ -36,6 +37,16 @@ impl Reading {
     /// When it was taken.
     pub fn taken_at(&self) -> Timestamp {
         Timestamp::from_millis(self.now)
+    }
+
+    /// The oldest entry that one of its hosts has not finished.
+    pub fn head_of(&self, view: &HostView) -> Option<&Submission> {
+        Some(&self.entries.get(*view.waiting.first()?)?.submission)
+    }
+
+    /// How long ago that entry was queued.
+    pub fn head_age(&self, view: &HostView) -> Option<Duration> {
+        Some(self.taken_at() - self.head_of(view)?.created_at())
     }
 }
 

@@ -61,7 +61,7 @@ pub(super) static FAMILY: Family = Family::Scalars(&[
         value => Ok(value.clone()),
     })
     .nulls(Nulls::Absorb)
-    .keeping_enum(),
+    .enum_argument(EnumArgument::Kept),
 ]);
 
 /// For the functions that `plan` replaces with a literal, once it knows their argument's type.

@@ -12,7 +12,7 @@ pub(crate) enum Definition {
     Scalar(&'static Function),
     /// One for each number of arguments that it takes.
     Templates(Vec<&'static Template>),
-    /// `forms` likewise. With the `If` suffix, a last argument says which rows count.
+    /// It has one form for each number of arguments that it takes. With the `If` suffix, a last argument says which rows count.
     Aggregate {
         forms: Vec<&'static Aggregate>,
         has_condition: bool,

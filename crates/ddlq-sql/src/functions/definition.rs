@@ -25,7 +25,7 @@ pub(crate) struct Function {
     pub(super) returns: Returns,
     /// The index of the optional argument that names a time zone.
     pub(super) zone_argument: Option<usize>,
-    pub(super) keeps_enum: bool,
+    pub(crate) enum_argument: EnumArgument,
     pub(super) evaluate: for<'c> fn(&Call<'c>) -> Outcome<'c>,
 }
 
@@ -42,7 +42,7 @@ impl Function {
             returns,
             nulls: Nulls::Propagate,
             zone_argument: None,
-            keeps_enum: false,
+            enum_argument: EnumArgument::Name,
             evaluate,
         }
     }
@@ -58,9 +58,8 @@ impl Function {
         self
     }
 
-    /// Says that if its first argument is an enum column, so is its result.
-    pub(super) const fn keeping_enum(mut self) -> Self {
-        self.keeps_enum = true;
+    pub(super) const fn enum_argument(mut self, meaning: EnumArgument) -> Self {
+        self.enum_argument = meaning;
         self
     }
 
@@ -87,10 +86,20 @@ pub(super) enum Returns {
 pub(crate) enum Nulls {
     /// Any NULL argument gives NULL.
     Propagate,
-    /// The same, and other arguments may give NULL too.
+    /// Any NULL argument gives NULL, and the function may also return NULL by itself.
     Produce,
     /// The function sees NULLs and returns none.
     Absorb,
+}
+
+/// What an enum column means as a function's first argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum EnumArgument {
+    /// Its name, as text.
+    Name,
+    Number,
+    /// The result is that enum too.
+    Kept,
 }
 
 /// The type of the first argument.

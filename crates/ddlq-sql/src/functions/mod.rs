@@ -17,7 +17,9 @@ pub(crate) use catalog::{Definition, stock_names};
 use chrono_tz::Tz;
 pub(crate) use coercions::as_number;
 use datafusion::execution::{FunctionRegistry, SessionState};
-pub(crate) use definition::{Aggregate, Function, InFrame, LambdaUse, Nulls, Parameters, Special, Template};
+pub(crate) use definition::{
+    Aggregate, EnumArgument, Function, InFrame, LambdaUse, Nulls, Parameters, Special, Template,
+};
 pub(crate) use udf::udf;
 
 /// What a family's file usually needs.
@@ -26,7 +28,7 @@ mod prelude {
 
     pub(super) use super::call::{Call, Outcome};
     pub(super) use super::definition::Returns::{Bool, Computed, Date, Float, Int, Interval, Text, Texts, Time};
-    pub(super) use super::definition::{Family, Function, Nulls, Returns, SAME_TYPE, list_of};
+    pub(super) use super::definition::{EnumArgument, Family, Function, Nulls, Returns, SAME_TYPE, list_of};
 }
 
 /// Declares each file as a module, and gathers their `FAMILY`.

@@ -9,11 +9,13 @@ const UNSIGNED: Returns = Computed(|_| Ok(DataType::UInt64));
 
 /// Each conversion in the list also gets its `OrZero` and `OrNull` forms.
 macro_rules! with_conversions {
-    ($($name:literal $returns:expr, $convert:expr;)*) => {Family::Scalars(&[
+    ($($name:literal $returns:expr, $convert:expr, $enum_argument:ident;)*) => {Family::Scalars(&[
         $(
-            Function::new($name, 1..=1, $returns, $convert),
-            Function::new(concat!($name, "OrZero"), 1..=1, $returns, |call| $convert(call).or(Ok(Value::Int(0)))),
+            Function::new($name, 1..=1, $returns, $convert).enum_argument(EnumArgument::$enum_argument),
+            Function::new(concat!($name, "OrZero"), 1..=1, $returns, |call| $convert(call).or(Ok(Value::Int(0))))
+                .enum_argument(EnumArgument::$enum_argument),
             Function::new(concat!($name, "OrNull"), 1..=1, $returns, |call| $convert(call).or(Ok(Value::Null)))
+                .enum_argument(EnumArgument::$enum_argument)
                 .nulls(Nulls::Produce),
         )*
         Function::new("intDiv", 2..=2, Int, divide),
@@ -29,16 +31,16 @@ macro_rules! with_conversions {
 }
 
 pub(super) static FAMILY: Family = with_conversions! {
-    "toInt8" Int, integer::<8, true>;
-    "toInt16" Int, integer::<16, true>;
-    "toInt32" Int, integer::<32, true>;
-    "toInt64" Int, integer::<64, true>;
-    "toUInt8" Int, integer::<8, false>;
-    "toUInt16" Int, integer::<16, false>;
-    "toUInt32" Int, integer::<32, false>;
-    "toUInt64" UNSIGNED, integer::<64, false>;
-    "toFloat32" Computed(|_| Ok(DataType::Float32)), float;
-    "toFloat64" Float, float;
+    "toInt8" Int, integer::<8, true>, Number;
+    "toInt16" Int, integer::<16, true>, Number;
+    "toInt32" Int, integer::<32, true>, Number;
+    "toInt64" Int, integer::<64, true>, Number;
+    "toUInt8" Int, integer::<8, false>, Number;
+    "toUInt16" Int, integer::<16, false>, Number;
+    "toUInt32" Int, integer::<32, false>, Number;
+    "toUInt64" UNSIGNED, integer::<64, false>, Number;
+    "toFloat32" Computed(|_| Ok(DataType::Float32)), float, Name;
+    "toFloat64" Float, float, Name;
 };
 
 fn same_kind(arguments: &ReturnFieldArgs) -> Result<DataType, &'static str> {

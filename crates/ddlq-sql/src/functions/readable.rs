@@ -29,16 +29,18 @@ fn time_delta<'a>(call: &Call<'a>) -> Outcome<'a> {
     // ClickHouse's month is 30.5 days.
     const UNITS: [(&str, u64); 6] =
         [("year", 31_536_000), ("month", 2_635_200), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1)];
-    let unit = |at: usize, default: usize| match call.has(at).then(|| call.text(at)).transpose()? {
-        None | Some("") => Ok(default),
-        Some(name) => UNITS
-            .iter()
-            .position(|(unit, _)| name.strip_suffix('s') == Some(unit))
-            .ok_or(format!("{name:?} is not a unit from seconds to years")),
+    // The index in UNITS of the unit that an optional argument names.
+    let unit_in = |argument: usize| {
+        if !call.has(argument) || call.text(argument)?.is_empty() {
+            return Ok(None);
+        }
+        let name = call.text(argument)?;
+        let index = UNITS.iter().position(|(unit, _)| name.strip_suffix('s') == Some(unit));
+        index.map(Some).ok_or(format!("{name:?} is not a unit from seconds to years"))
     };
     let seconds = call.float(0)?;
-    let largest = unit(1, 0)?;
-    let smallest = unit(2, 5)?;
+    let largest = unit_in(1)?.unwrap_or(0);
+    let smallest = unit_in(2)?.unwrap_or(UNITS.len() - 1);
     if !seconds.is_finite() {
         return Ok(Value::Float(seconds).to_string().into());
     }
@@ -64,8 +66,9 @@ fn normalize_query(sql: &str) -> String {
     let is_literal = |token: &Token| matches!(token.kind, TokenKind::Number | TokenKind::String);
     // The index after the literal that starts at `at`, with its sign.
     let literal_end = |at: usize| {
-        let at = at + usize::from(tokens.get(at).is_some_and(|token| token.is_any(&["-", "+"])));
-        tokens.get(at).is_some_and(is_literal).then_some(at + 1)
+        let has_sign = tokens.get(at).is_some_and(|token| token.is_any(&["-", "+"]));
+        let literal = if has_sign { at + 1 } else { at };
+        tokens.get(literal).is_some_and(is_literal).then_some(literal + 1)
     };
     let mut out = String::new();
     let mut at = 0;

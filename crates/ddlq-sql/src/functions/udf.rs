@@ -13,14 +13,14 @@ use ddlq_format::Value;
 use ddlq_tables::enums::KEEPS_ENUM;
 
 use super::call::{Call, LastRegex};
-use super::definition::{Function, Nulls, Returns, list_of, literal_text};
+use super::definition::{EnumArgument, Function, Nulls, Returns, list_of, literal_text};
 use crate::values;
 
 /// DataFusion's memory pool does not count what a function returns.
 const MAX_BATCH_BYTES: usize = 256 << 20;
 
 pub(crate) fn udf(function: &'static Function, zone: Tz) -> ScalarUDF {
-    let aliases = if function.keeps_enum { vec![KEEPS_ENUM.to_owned()] } else { Vec::new() };
+    let aliases = if function.enum_argument == EnumArgument::Kept { vec![KEEPS_ENUM.to_owned()] } else { Vec::new() };
     Udf { function, zone, aliases, signature: Signature::variadic_any(Volatility::Immutable) }.into()
 }
 

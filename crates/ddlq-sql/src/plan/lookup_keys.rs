@@ -16,7 +16,7 @@ use super::tables::columns_where;
 const MAX_KEYS: usize = 100_000;
 
 pub(crate) async fn resolve_key_subqueries(mut plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
-    while let Some(KeySubquery { test, subquery }) = innermost(&plan)? {
+    while let Some(KeySubquery { key, test, subquery }) = innermost(&plan)? {
         let mut batches = execute_stream(state.create_physical_plan(&subquery).await?, state.task_ctx())?;
         let mut values = Vec::new();
         while let Some(batch) = batches.try_next().await? {
@@ -24,7 +24,7 @@ pub(crate) async fn resolve_key_subqueries(mut plan: LogicalPlan, state: &Sessio
                 values.push(lit(ScalarValue::try_from_array(batch.column(0), row)?));
             }
             if values.len() > MAX_KEYS {
-                return exec_err!("the subquery gives more than the limit of {MAX_KEYS} paths; narrow it");
+                return exec_err!("the subquery gives more than the limit of {MAX_KEYS} {key}s; narrow it");
             }
         }
         let replacement = match &test {
@@ -47,6 +47,8 @@ pub(crate) async fn resolve_key_subqueries(mut plan: LogicalPlan, state: &Sessio
 }
 
 struct KeySubquery {
+    /// The key column's name.
+    key: String,
     /// The expression that holds it.
     test: Expr,
     subquery: Arc<LogicalPlan>,
@@ -69,9 +71,11 @@ fn innermost(plan: &LogicalPlan) -> Result<Option<KeySubquery>> {
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::Filter(filter) = node {
             let keys = lookup_keys(&filter.input)?;
-            let is_on_key =
-                |condition: &&Expr| condition.column_refs().iter().any(|column| keys.contains(&column.name));
-            for condition in split_conjunction(&filter.predicate).into_iter().filter(is_on_key) {
+            for condition in split_conjunction(&filter.predicate) {
+                let columns = condition.column_refs();
+                let Some(key) = keys.iter().find(|key| columns.iter().any(|column| column.name == **key)) else {
+                    continue;
+                };
                 condition.apply(|expr| {
                     let subquery = match expr {
                         Expr::InSubquery(test) if !test.negated => Some(&test.subquery),
@@ -79,7 +83,11 @@ fn innermost(plan: &LogicalPlan) -> Result<Option<KeySubquery>> {
                         _ => None,
                     };
                     if let Some(subquery) = subquery.filter(|subquery| subquery.outer_ref_columns.is_empty()) {
-                        last = Some(KeySubquery { test: expr.clone(), subquery: Arc::clone(&subquery.subquery) });
+                        last = Some(KeySubquery {
+                            key: key.clone(),
+                            test: expr.clone(),
+                            subquery: Arc::clone(&subquery.subquery),
+                        });
                     }
                     Ok(TreeNodeRecursion::Continue)
                 })?;

@@ -17,6 +17,7 @@ use ddlq_tables::enums::{Enum, rewrite_expressions};
 
 use super::nullability::may_be_null;
 use super::type_names::type_name_of;
+use crate::functions::{self, EnumArgument};
 use crate::hidden::TYPE_DEFAULT;
 use crate::{Value, values};
 
@@ -75,7 +76,7 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
                 order_by_number(&mut call.params.order_by, node);
             }
         }
-        Expr::ScalarFunction(call) if call.name().starts_with("toInt") || call.name().starts_with("toUInt") => {
+        Expr::ScalarFunction(call) if takes_enum_as_number(call.name()) => {
             if let Some(values) = Enum::of(&call.args[0], node) {
                 call.args[0] = values.number(call.args[0].clone());
             }
@@ -97,6 +98,10 @@ fn rewrite(mut expr: Expr, node: &LogicalPlan) -> Result<Expr> {
         _ => {}
     }
     Ok(expr)
+}
+
+fn takes_enum_as_number(name: &str) -> bool {
+    functions::scalar(name).is_some_and(|function| function.enum_argument == EnumArgument::Number)
 }
 
 fn add_defaults(aggregate: Aggregate) -> Result<LogicalPlan> {

@@ -1,4 +1,4 @@
-//! What the tables in a plan say of themselves. This crate knows none of them by name.
+//! What the tables in a plan say of themselves. No rewrite depends on which table it is.
 
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::LogicalPlan;

@@ -19,13 +19,15 @@ impl Rewriter<'_> {
         }
         if let Some(definition) = functions::lookup(&name) {
             refuse_unused_parts(function, definition)?;
+            if let Definition::Aggregate { forms, has_condition } = definition
+                && let Some(aggregate) = self.aggregate_call(function, forms, *has_condition)?
+            {
+                return Ok(Some(aggregate));
+            }
+            if function.parameters != FunctionArguments::None {
+                return Err(Error::query(format!("function {name} takes one list of arguments")));
+            }
             let rewritten = match definition {
-                Definition::Aggregate { forms, has_condition } => {
-                    self.aggregate_call(function, forms, *has_condition)?
-                }
-                _ if function.parameters != FunctionArguments::None => {
-                    return Err(Error::query(format!("function {name} takes one list of arguments")));
-                }
                 Definition::Special(Special::InFrame(direction)) => Some(self.in_frame_call(function, *direction)?),
                 _ => self.scalar_call(&name, arguments(&function.args).into_iter().cloned().collect())?,
             };

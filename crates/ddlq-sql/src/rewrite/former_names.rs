@@ -95,6 +95,8 @@ fn qualifier(factor: &TableFactor) -> Option<String> {
         TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => {
             Some(alias.name.value.clone())
         }
+        // A subquery without a name passes on the names of its tables.
+        TableFactor::Derived { subquery, .. } => qualifier(factors(&subquery.body.as_select()?.from).next()?),
         _ => Some(last_part(&table_name(factor)?).into()),
     }
 }

@@ -89,9 +89,11 @@ impl Rewriter<'_> {
     }
 
     fn expand_clauses(&mut self, select: &mut Select, order: &mut [OrderByExpr], aliases: &Aliases) -> Result<()> {
-        if let Some(first) = select.prewhere.take() {
-            let both = |second| build::fill("$1 AND $2", &[first.clone(), second]);
-            select.selection = Some(select.selection.take().map_or(Ok(first.clone()), both)?);
+        if let Some(mut condition) = select.prewhere.take() {
+            if let Some(second) = select.selection.take() {
+                condition = build::fill("$1 AND $2", &[condition, second])?;
+            }
+            select.selection = Some(condition);
         }
         self.expand(&mut select.selection, aliases, Place::BeforeGrouping, None)?;
         self.expand(&mut select.having, aliases, Place::AfterGrouping, None)?;
@@ -138,18 +140,7 @@ fn limit_by(select: &mut Select, order: &mut Vec<OrderByExpr>) -> Result<()> {
     if select.distinct.is_some() && (as_integer(count), as_integer(offset)) != (Some(1), Some(0)) {
         return Err(Error::unsupported("DISTINCT together with LIMIT n BY", "put the DISTINCT in a subquery"));
     }
-    let resolve = |key: &Expr| match as_integer(key) {
-        None => Ok(key.clone()),
-        Some(position) => {
-            let items = select
-                .projection
-                .get(..position)
-                .filter(|items| items.iter().all(|item| expression_of(item).is_some()));
-            let expr = items.and_then(<[_]>::last).and_then(expression_of);
-            expr.cloned()
-                .ok_or_else(|| Error::unsupported("this column position together with LIMIT BY", "name the column"))
-        }
-    };
+    let resolve = |key: &Expr| resolve_position(key, &select.projection);
     let mut rank = build::fill("row_number() OVER ()", &[])?;
     if let Expr::Function(call) = &mut rank
         && let Some(WindowType::WindowSpec(window)) = &mut call.over
@@ -163,6 +154,17 @@ fn limit_by(select: &mut Select, order: &mut Vec<OrderByExpr>) -> Result<()> {
     }
     select.qualify = Some(build::fill("$1 > $3 AND $1 <= $2 + $3", &[rank, (*count).clone(), (*offset).clone()])?);
     Ok(())
+}
+
+/// The expression that `key` means: itself, or if it is a number, the item of the select list at that position.
+fn resolve_position(key: &Expr, items: &[SelectItem]) -> Result<Expr> {
+    let Some(position) = as_integer(key) else { return Ok(key.clone()) };
+    // A star stands for an unknown number of columns, so only the items before the first star can be counted.
+    let countable: Vec<_> = items.iter().map_while(expression_of).collect();
+    match position.checked_sub(1).and_then(|index| countable.get(index)) {
+        Some(&expr) => Ok(expr.clone()),
+        None => Err(Error::unsupported("this column position together with LIMIT BY", "name the column")),
+    }
 }
 
 /// Gives each item an alias. One that DataFusion would take for a duplicate, or would resolve a second time in a later
@@ -193,7 +195,9 @@ fn name_columns(select: &mut Select, order: &mut [OrderByExpr], names: &[Option<
         };
         let shadows = !is_own_column && !has_star && used_later.contains(name);
         let mut internal = name.clone();
-        if shadows || has_star && (is_outermost || is_own_column) {
+        // A star may bring a column of this name too. An outer query needs a computed column under its plain name.
+        let may_repeat_a_star = has_star && (is_outermost || is_own_column);
+        if shadows || may_repeat_a_star {
             internal.push_str(hidden::MARK);
         }
         while !taken.insert(internal.clone()) {
@@ -217,19 +221,19 @@ fn restore_names(query: &mut Query) -> Result<()> {
     let mut wrapper = *build::query("SELECT 1 FROM (SELECT 1)")?;
     let (SetExpr::Select(outer), SetExpr::Select(inner)) = (&mut *wrapper.body, &*query.body) else { return Ok(()) };
     let mut taken = HashSet::new();
-    let mut restored = |item: &SelectItem| {
+    outer.projection.clear();
+    for item in &inner.projection {
         let internal = match item {
             SelectItem::ExprWithAlias { alias, .. } | SelectItem::UnnamedExpr(Expr::Identifier(alias)) => alias,
-            SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) => parts.last()?,
-            _ => return None,
+            SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) if let Some(last) = parts.last() => last,
+            _ => continue,
         };
-        let visible = Some(hidden::visible(&internal.value)).filter(|name| taken.insert(name.clone()));
-        Some(SelectItem::ExprWithAlias {
-            expr: Expr::Identifier(internal.clone()),
-            alias: visible.map_or(internal.clone(), build::name),
-        })
-    };
-    outer.projection = inner.projection.iter().filter_map(&mut restored).collect();
+        // Of two columns with one name, the second keeps its mark.
+        let visible = hidden::visible(&internal.value);
+        let is_first = taken.insert(visible.clone());
+        let alias = if is_first { build::name(visible) } else { internal.clone() };
+        outer.projection.push(SelectItem::ExprWithAlias { expr: Expr::Identifier(internal.clone()), alias });
+    }
     if let Some(TableFactor::Derived { subquery, .. }) = outer.from.first_mut().map(|from| &mut from.relation) {
         std::mem::swap(&mut **subquery, query);
     }

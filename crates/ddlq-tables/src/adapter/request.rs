@@ -13,7 +13,7 @@ use datafusion::prelude::SessionConfig;
 
 #[derive(Clone)]
 pub(crate) struct Request {
-    /// The query's session's.
+    /// The settings of the query's session.
     pub(crate) config: SessionConfig,
     /// The default catalog of the query's session, if that is one of DataFusion's own.
     pub(crate) catalog: Option<Arc<dyn CatalogProvider>>,

@@ -30,7 +30,8 @@ pub(crate) trait SystemTable: Send + Sync + 'static {
     /// What its rows are, for `docs/tables.md`.
     const DESCRIPTION: &'static str;
     const NOTES: &'static [Note] = &[];
-    /// The column in whose order rows come, if any. They must come in reverse if [`Request::is_descending`].
+    /// The column in whose order rows come, oldest first, if there is one. They must come in reverse if
+    /// [`Request::is_descending`].
     const SORT_COLUMN: Option<&'static str> = None;
     /// Whether it is left out where the schema has a table of its name already.
     const IS_OPTIONAL: bool = false;

@@ -1,6 +1,6 @@
 //! `system.ddl_entries`.
 
-use ddlq_protocol::{Kind, Timestamp};
+use ddlq_protocol::Kind;
 use ddlq_queue::{EntryState, HostProgress, Queue, Retention, Status, Submission};
 
 use super::entry_scan::{self, EntryScan, Stage};

@@ -67,10 +67,10 @@ impl SystemTable for DdlHosts {
 
 impl Row {
     fn head(&self) -> Option<&Submission> {
-        Some(&self.reading.entries[*self.view.waiting.first()?].submission)
+        self.reading.head_of(&self.view)
     }
 
     fn head_age_seconds(&self) -> Option<i64> {
-        Some((self.reading.taken_at() - self.head()?.created_at()).as_secs() as i64)
+        Some(self.reading.head_age(&self.view)?.as_secs() as i64)
     }
 }

@@ -14,6 +14,7 @@ mod prelude {
     pub(super) use std::sync::Arc;
 
     pub(super) use datafusion::common::Result;
+    pub(super) use ddlq_protocol::Timestamp;
 
     pub(super) use crate::adapter::{self, Enum, Note, Rows, ScanOf, SystemTable, all_at_once};
     pub(super) use crate::options::Sources;

@@ -12,10 +12,10 @@ use ddlq_serve::{Limits, Options, ServeError, metrics};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::secrets;
 use crate::signals::on_shutdown_signal;
 use crate::source::Source;
 use crate::values::{positive_seconds, seconds};
+use crate::{output, secrets};
 use ddlq_config::text_file;
 
 #[derive(Args)]
@@ -49,25 +49,28 @@ pub struct FlightArgs {
     #[arg(long, value_name = "PATH")]
     allow_path: Vec<String>,
     /// How long a query may take, its wait for a turn included
-    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = positive_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = positive_seconds)]
+    #[arg(default_value = in_seconds(Limits::default().query_timeout))]
     query_timeout: Duration,
     /// The memory that all queries share for sorting, joining and grouping
-    #[arg(long, value_name = "MIB", default_value_t = 512)]
+    #[arg(long, value_name = "MIB", default_value_t = in_mebibytes(Limits::default().memory_bytes))]
     max_memory: u32,
     /// The most rows in a result
-    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
+    #[arg(long, value_name = "N", default_value_t = Limits::default().result_rows)]
     max_result_rows: usize,
     /// The largest result
-    #[arg(long, value_name = "MIB", default_value_t = 256)]
+    #[arg(long, value_name = "MIB", default_value_t = in_mebibytes(Limits::default().result_bytes))]
     max_result_size: u32,
     /// How many queries run at once; 32 times as many may wait
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(default_value_t = Limits::default().concurrent_queries as u16)]
     max_concurrent_queries: u16,
     /// The memory for entries kept between queries; 0 keeps none
-    #[arg(long, value_name = "MIB", default_value_t = 128)]
+    #[arg(long, value_name = "MIB", default_value_t = in_mebibytes(CacheOptions::default().max_bytes as usize))]
     cache_size: u32,
     /// How long an entry is kept, and so how long an edit by hand can go unseen
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(default_value = in_seconds(CacheOptions::default().max_age))]
     cache_age: Duration,
 }
 
@@ -95,6 +98,15 @@ fn mebibytes(count: u32) -> usize {
     (count as usize) << 20
 }
 
+fn in_mebibytes(bytes: usize) -> u32 {
+    (bytes >> 20) as u32
+}
+
+/// clap keeps a default for as long as the program runs.
+fn in_seconds(time: Duration) -> &'static str {
+    time.as_secs().to_string().leak()
+}
+
 impl FlightArgs {
     /// `queue` with the cache that the options ask for.
     pub fn cached(&self, queue: Queue) -> Queue {
@@ -118,6 +130,7 @@ impl FlightArgs {
         stop: CancellationToken,
     ) -> Result<()> {
         let mut options = Options::default();
+        options.reword_error = Some(output::name_flags);
         options.sql = source.sql_options();
         options.token = secrets::secret(self.token_file.as_deref(), "DDLQ_TOKEN")?;
         options.allow_unauthenticated = self.allow_unauthenticated;

@@ -28,7 +28,7 @@ pub struct WaitArgs {
     timeout: f64,
 }
 
-/// Empty text is what a script's `max(entry)` gives on an empty queue.
+/// On an empty queue, a script's `max(entry)` prints empty text or `\N`. Both sort before every entry.
 fn bound(text: &str) -> Result<String, &'static str> {
     let Ok(name) = values::entry_name(text);
     let is_entry = name.is_empty() || name == "\\N" || ddlq_protocol::is_entry_name(&name);

@@ -1,5 +1,7 @@
 //! The libraries know no flags. Their messages name options in fixed words, which become flags here.
 
+use std::io::{self, Write};
+
 const FLAGS: &[(&str, &str)] = &[
     (ddlq_queue::option_names::QUEUE_PATH, "--queue-path"),
     (ddlq_config::option_names::ADDRESS, "--zookeeper"),
@@ -17,4 +19,18 @@ pub fn name_flags(mut message: String) -> String {
         message = message.replace(words, flag);
     }
     message
+}
+
+/// Standard error for the log, which holds the libraries' messages too. The log writes a whole line at a time.
+pub struct LogWriter;
+
+impl Write for LogWriter {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(name_flags(String::from_utf8_lossy(line).into()).as_bytes())?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
 }

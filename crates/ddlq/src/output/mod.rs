@@ -7,6 +7,7 @@ use std::io::{self, IsTerminal, Stdout, Write};
 use anstyle::Style;
 use datafusion::arrow::datatypes::SchemaRef;
 use ddlq_format::{Format, PrintOptions, Printer, printable_lines};
+pub use flags::{LogWriter, name_flags};
 
 /// The format for when none is asked for.
 pub fn default_format() -> Format {
@@ -47,11 +48,11 @@ pub fn show(text: &str) -> io::Result<()> {
 }
 
 pub fn warn(text: &str) {
-    say(&format!("warning: {}", flags::name_flags(text.into())));
+    say(&format!("warning: {}", name_flags(text.into())));
 }
 
 pub fn report_error(error: &anyhow::Error) {
-    say(&format!("error: {}", flags::name_flags(format!("{error:#}"))));
+    say(&format!("error: {}", name_flags(format!("{error:#}"))));
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -15,6 +15,7 @@ use datafusion_cli::exec::exec_from_commands;
 use datafusion_cli::helper::CliHelper;
 use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
+use ddlq_config::text_file;
 use ddlq_protocol::mask;
 
 use super::prompt::{Prompt, run_cancellably};
@@ -36,6 +37,7 @@ pub async fn interact(source: &Source) -> Result<()> {
         };
         let result = match command.split_whitespace().collect::<Vec<_>>().join(" ").parse() {
             Ok(Command::Quit) => break,
+            Ok(Command::Include(Some(path))) => include(&context, &path, &print_options).await,
             Ok(command) => run_command(&context, command, &mut print_options).await,
             Err(()) => Err(anyhow!("\\{command} is no command; \\? lists them")),
         };
@@ -82,6 +84,12 @@ async fn execute(context: Context, sql: String, print_options: PrintOptions) -> 
     tokio::task::spawn_blocking(work).await?.unwrap_or(Ok(())).map_err(masked)
 }
 
+/// datafusion-cli's own `\i` would print errors unmasked, and could not be cancelled.
+async fn include(context: &Context, path: &str, print_options: &PrintOptions) -> Result<()> {
+    let script = text_file::read(path.as_ref(), "SQL file")?;
+    run_cancellably(execute(Arc::clone(context), script, print_options.clone())).await
+}
+
 async fn run_command(context: &Context, command: Command, print_options: &mut PrintOptions) -> Result<()> {
     match command {
         Command::OutputFormat(None) => Ok(output::show(&format!("Output format is {:?}.", print_options.format))?),
@@ -93,10 +101,7 @@ async fn run_command(context: &Context, command: Command, print_options: &mut Pr
     }
 }
 
-/// A message may quote the statement. An I/O error keeps its type, by which a closed pipe is known.
+/// A message may quote the statement. A closed pipe stays an error too, since the statements after it have not run.
 fn masked(error: DataFusionError) -> anyhow::Error {
-    match error {
-        DataFusionError::IoError(error) => error.into(),
-        other => anyhow!("{}", mask::message(&other.strip_backtrace())),
-    }
+    anyhow!("{}", mask::message(&error.strip_backtrace()))
 }

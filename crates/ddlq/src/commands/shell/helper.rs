@@ -29,7 +29,8 @@ impl SqlHelper {
     pub async fn new(sql: &ClickHouseSql) -> Result<Self> {
         let mut tables = BTreeSet::new();
         let mut columns = BTreeSet::new();
-        let schema = sql.state().schema_for_ref("any")?;
+        // Any table name without a schema leads to the current one.
+        let schema = sql.state().schema_for_ref("unqualified")?;
         for name in schema.table_names() {
             if let Some(table) = schema.table(&name).await? {
                 columns.extend(table.schema().fields().iter().map(|field| field.name().clone()));
