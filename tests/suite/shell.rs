@@ -84,6 +84,9 @@ fn the_datafusion_dialect_joins_a_local_csv_and_copies_to_parquet() {
     let saved = run("SELECT DISTINCT query FROM 'queue.parquet' WHERE query LIKE 'CREATE USER%'").success();
     assert!(saved.contains("[HIDDEN]") && !saved.contains("demo-password"), "{saved}");
 
+    let with_map = run("SELECT entry, settings FROM distributed_ddl_queue ORDER BY entry DESC LIMIT 1").success();
+    assert_eq!(with_map, "entry,settings\nquery-0000000007,{log_comment: migration-8}\n");
+
     let stopped = run("SELECT 1 AS n; SELECT nonsense; SELECT 2 AS n;").fails_with(&["nonsense"]);
     assert_eq!((stopped.code, &*stopped.stdout), (1, "n\n1\n"));
 }
@@ -99,6 +102,9 @@ async fn the_datafusion_dialect_keeps_text_as_text_and_secrets_out_of_its_histor
     let hostile = "SELECT host || chr(27) AS a, [chr(7)] AS b FROM ddl_hosts ORDER BY host DESC LIMIT 1\\;";
     terminal.type_at_prompt(&[hostile, "Enter"]).await;
     terminal.shows("| ch-4\\x1B | [\\x07] |").await;
+    std::fs::write(terminal.0.path().join("in.sql"), "SELECT 1 AS \"n\x07\"; SELECT CAST(chr(27) AS int);").unwrap();
+    terminal.type_at_prompt(&["\\i in.sql", "Enter"]).await;
+    assert!(terminal.shows("string '\\x1B'").await.contains("| n\\x07 |"));
     terminal.type_at_prompt(&["\\d ddl_shards", "Enter"]).await;
     terminal.shows("lock_holder").await;
     terminal

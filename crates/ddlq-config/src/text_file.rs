@@ -60,7 +60,8 @@ fn decode(bytes: &[u8], name: &str) -> Result<String> {
     Ok(text.trim_end_matches(END_OF_FILE).to_owned())
 }
 
-/// The encoding in `<?xml … encoding="…"?>`. A declaration that can be read as ASCII cannot be right about UTF-16.
+/// The encoding in `<?xml … encoding="…"?>`. ClickHouse goes by it even if the file was saved as UTF-8. A declaration
+/// that can be read as ASCII cannot be right about UTF-16.
 fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     let declaration = bytes.strip_prefix(b"<?xml")?.split(|&byte| byte == b'>').next()?;
     let (_, after_keyword) = str::from_utf8(declaration).ok()?.split_once("encoding")?;
@@ -81,6 +82,11 @@ mod tests {
         assert_eq!(decode(&utf16("\u{FEFF}é\r\n"), "f").unwrap(), "é\n");
         assert_eq!(decode("\u{FEFF}é\r\x1A".as_bytes(), "f").unwrap(), "é\n");
         assert!(decode(b"<?xml version='1.0' encoding='ISO-8859-1'?>\xE9", "f").unwrap().ends_with('é'));
+    }
+
+    #[test]
+    fn a_wrong_declaration_reads_as_on_a_server() {
+        assert!(decode("<?xml version='1.0' encoding='ISO-8859-1'?>é".as_bytes(), "f").unwrap().ends_with("Ã©"));
     }
 
     #[test]

@@ -12,14 +12,15 @@ use datafusion::prelude::SessionContext;
 use datafusion_cli::cli_context::CliSessionContext;
 use datafusion_cli::command::{Command, OutputFormat};
 use datafusion_cli::exec::exec_from_commands;
+use datafusion_cli::functions::ParquetMetadataFunc;
 use datafusion_cli::helper::CliHelper;
 use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
 use ddlq_config::text_file;
 use ddlq_protocol::mask;
 
+use super::printable_rows::PrintableRows;
 use super::prompt::{Prompt, run_cancellably};
-use super::terminal_safe::TerminalSafe;
 use crate::output;
 use crate::source::Source;
 
@@ -60,7 +61,8 @@ fn context(source: &Source) -> Result<Context> {
     ddlq_tables::register(&context, source.queue.clone(), source.table_options())?;
     // So that `FROM 'hosts.csv'` works.
     let context = context.enable_url_table();
-    Ok(if std::io::stdout().is_terminal() { Arc::new(TerminalSafe(context)) } else { Arc::new(context) })
+    context.register_udtf("parquet_metadata", Arc::new(ParquetMetadataFunc {}));
+    Ok(Arc::new(PrintableRows { context, is_for_terminal: std::io::stdout().is_terminal() }))
 }
 
 fn print_options() -> PrintOptions {
@@ -103,5 +105,5 @@ async fn run_command(context: &Context, command: Command, print_options: &mut Pr
 
 /// A message may quote the statement. A closed pipe stays an error too, since the statements after it have not run.
 fn masked(error: DataFusionError) -> anyhow::Error {
-    anyhow!("{}", mask::message(&error.strip_backtrace()))
+    anyhow!("{}", mask::message(&error.find_root().strip_backtrace()))
 }

@@ -5,9 +5,9 @@ mod clickhouse;
 mod datafusion;
 mod helper;
 mod input;
-mod prompt;
 #[cfg(feature = "datafusion-cli")]
-mod terminal_safe;
+mod printable_rows;
+mod prompt;
 
 use std::io::IsTerminal;
 use std::path::Path;
