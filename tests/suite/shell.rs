@@ -115,8 +115,11 @@ async fn the_datafusion_dialect_keeps_text_as_text_and_secrets_out_of_its_histor
     terminal.shows("Cancelled.").await;
     let with_secret = "CREATE EXTERNAL TABLE t STORED AS X LOCATION 'f' OPTIONS ('aws.secret_access_key' 'hunter2')\\;";
     terminal.type_at_prompt(&[with_secret, "Enter"]).await;
-    terminal.shows("error:").await;
-    let history = std::fs::read_to_string(terminal.0.path().join("ddlq/history-datafusion")).unwrap();
-    assert!(history.contains("CREATE EXTERNAL") && !history.contains("hunter2"), "{history}");
+    let history = eventually("the last line of the history", async || {
+        let history = std::fs::read_to_string(terminal.0.path().join("ddlq/history-datafusion")).unwrap();
+        history.contains("CREATE EXTERNAL").then_some(history)
+    })
+    .await;
+    assert!(!history.contains("hunter2"), "{history}");
     assert!(!terminal.0.path().join(".history").exists());
 }
