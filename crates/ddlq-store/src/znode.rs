@@ -75,7 +75,7 @@ pub enum CreateMode {
     Sequential,
 }
 
-/// One step of [`Session::set_together`].
+/// One step of [`Session::set_together`](crate::Session::set_together).
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Update<'a> {
@@ -94,7 +94,7 @@ impl<'a> Update<'a> {
     }
 }
 
-/// One step of [`Session::multi`].
+/// One step of [`Session::multi`](crate::Session::multi).
 #[derive(Clone, PartialEq, Eq)]
 pub enum WriteOp {
     /// Fails unless the node at this path exists, with this version if one is given.
