@@ -68,8 +68,9 @@ impl ServerConfig {
             Err(problem) => config.warnings.push(format!("{problem}. Until then there are no macros")),
         }
         if let Some(section) = root.child("remote_servers")? {
+            let ports = Ports::of(&root);
             for definition in section.all("")? {
-                config.read_cluster(definition, &Ports::of(&root))?;
+                config.read_cluster(definition, &ports)?;
             }
         }
         Ok(config)

@@ -29,18 +29,22 @@ fn least_column_widths(schema: &Schema, rows: &[Vec<String>]) -> Vec<usize> {
 
 /// The width that a table of these rows needs, with its long values wrapped.
 pub(crate) fn least_table_width(schema: &Schema, rows: &[Vec<String>]) -> usize {
-    let borders = schema.fields().len() + 1;
-    least_column_widths(schema, rows).iter().sum::<usize>() + borders
+    width_with_borders(&least_column_widths(schema, rows))
+}
+
+fn width_with_borders(column_widths: &[usize]) -> usize {
+    let borders = column_widths.len() + 1;
+    column_widths.iter().sum::<usize>() + borders
 }
 
 pub(crate) fn table(schema: &Schema, rows: &[Vec<String>], width: Option<usize>) -> String {
     let mut table = Table::new();
     table.load_preset(BORDERS).set_header(column_names(schema)).add_rows(rows);
+    let least_widths = least_column_widths(schema, rows);
     if let Some(width) = width {
-        let width = width.max(least_table_width(schema, rows));
+        let width = width.max(width_with_borders(&least_widths));
         table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width.try_into().unwrap_or(u16::MAX));
     }
-    let least_widths = least_column_widths(schema, rows);
     for ((column, field), least_width) in table.column_iter_mut().zip(schema.fields()).zip(least_widths) {
         let is_number = field.data_type().is_numeric();
         column.set_cell_alignment(if is_number { CellAlignment::Right } else { CellAlignment::Left });

@@ -7,7 +7,7 @@ use ddlq_queue::Queue;
 use futures::TryStreamExt;
 
 use super::entry_scan::{self, EntryScan, Stage};
-use super::events::Event;
+use super::events::{Event, read_events};
 use super::prelude::*;
 
 pub(super) struct Tally {
@@ -57,9 +57,7 @@ impl SystemTable for Errors {
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Tally> {
         let mut batches = EntryScan::new(&self.queue, scan).by_name(|reading, names| async move {
             let entries = reading.progress(names).await?;
-            reading.load_all_marks(&entries).await?;
-            let now = reading.queue.ensemble().now();
-            Ok(entries.iter().flat_map(|entry| Event::all_of(entry, now)).collect())
+            read_events(&reading, &entries).await
         });
         all_at_once(async move {
             let mut by_code = BTreeMap::new();

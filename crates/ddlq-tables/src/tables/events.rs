@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use ddlq_protocol::{Statement, Timestamp};
-use ddlq_queue::{EntryState, Mark, Submission};
+use ddlq_queue::{EntryState, Mark, QueueError, Submission};
+
+use super::entry_scan::EntryScan;
 
 pub(super) struct Event {
     pub(super) entry: Arc<EntryState>,
@@ -18,6 +20,16 @@ enum Origin {
     Timeout(Mark),
     /// Only what was queued is known.
     NotYetRead,
+}
+
+/// Loads the marks of `entries` and returns their events.
+pub(super) async fn read_events<R: Send + Sync + 'static>(
+    reading: &EntryScan<R>,
+    entries: &[Arc<EntryState>],
+) -> Result<Vec<Event>, QueueError> {
+    reading.load_all_marks(entries).await?;
+    let now = reading.queue.ensemble().now();
+    Ok(entries.iter().flat_map(|entry| Event::all_of(entry, now)).collect())
 }
 
 impl Event {

@@ -4,7 +4,7 @@ use ddlq_protocol::Kind;
 use ddlq_queue::Queue;
 
 use super::entry_scan::{self, EntryScan, Stage};
-use super::events::Event;
+use super::events::{Event, read_events};
 use super::prelude::*;
 
 const TYPE: Enum =
@@ -71,9 +71,7 @@ impl SystemTable for QueryLog {
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Event> {
         EntryScan::new(&self.queue, scan).by_name(|reading, names| async move {
             let entries = reading.filtered_progress(names, Event::stand_in).await?;
-            reading.load_all_marks(&entries).await?;
-            let now = reading.queue.ensemble().now();
-            Ok(entries.iter().flat_map(|entry| Event::all_of(entry, now)).collect())
+            read_events(&reading, &entries).await
         })
     }
 
