@@ -2,6 +2,7 @@
 
 mod baselines;
 mod doctor;
+mod history;
 mod measure;
 mod reading;
 mod replicas;
@@ -32,6 +33,7 @@ async fn main() -> ExitCode {
             targets::print(&usual, &large, submitting::run(&zookeeper).await);
         }
         ["doctor"] => doctor::run(&ZooKeeper::start()).await,
+        ["history"] => history::run(&ZooKeeper::start()).await,
         ["replicas"] => replicas::run(&ZooKeeper::start()).await,
         ["replicas-floor", address] => replicas::floor(address).await,
         ["soak"] => soak::run(&ZooKeeper::start()).await,
@@ -40,7 +42,7 @@ async fn main() -> ExitCode {
             drop(reading::run(&ZooKeeper::start(), entries, hosts).await)
         }
         _ => {
-            eprintln!("usage: scripts/bench [soak | replicas | doctor | ENTRIESxHOSTS]");
+            eprintln!("usage: scripts/bench [soak | replicas | doctor | history | ENTRIESxHOSTS]");
             return ExitCode::FAILURE;
         }
     }

@@ -27,21 +27,25 @@ pub async fn fill(address: &str, entries: usize, hosts: usize) {
 /// The first host has not finished the newest `behind` entries.
 pub async fn fill_leaving(address: &str, entries: usize, hosts: usize, behind: usize) {
     Scene::on_zookeeper(address).await;
-    let (client, options) =
-        (Client::connect(address).await.unwrap(), CreateMode::Persistent.with_acls(Acls::anyone_all()));
+    let client = Client::connect(address).await.unwrap();
     let names = host_names(hosts);
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     for number in 0..entries {
-        let (path, mut writer) = (format!("{QUEUE}/query-{number:010}"), client.new_multi_writer());
-        writer.add_create(&path, &Scene::entry(&statement(number), &names).to_bytes(), &options).unwrap();
-        for directory in ["active", "finished"] {
-            writer.add_create(&format!("{path}/{directory}"), b"", &options).unwrap();
-        }
-        for host in &names[usize::from(number + behind >= entries)..] {
-            writer.add_create(&format!("{path}/finished/{}", Scene::id(host)), b"0\n", &options).unwrap();
-        }
-        writer.commit().await.unwrap();
+        add_entry(&client, number, &names, &names[usize::from(number + behind >= entries)..]).await;
     }
+}
+
+pub async fn add_entry(client: &Client, number: usize, hosts: &[&str], finishers: &[&str]) {
+    let options = CreateMode::Persistent.with_acls(Acls::anyone_all());
+    let (path, mut writer) = (format!("{QUEUE}/query-{number:010}"), client.new_multi_writer());
+    writer.add_create(&path, &Scene::entry(&statement(number), hosts).to_bytes(), &options).unwrap();
+    for directory in ["active", "finished"] {
+        writer.add_create(&format!("{path}/{directory}"), b"", &options).unwrap();
+    }
+    for host in finishers {
+        writer.add_create(&format!("{path}/finished/{}", Scene::id(host)), b"0\n", &options).unwrap();
+    }
+    writer.commit().await.unwrap();
 }
 
 /// `ddlq serve`, with its default limits.

@@ -13,6 +13,7 @@ mod executor_with_clickhouse;
 mod faults;
 mod flight;
 mod formats;
+mod history;
 mod identity;
 mod incidents;
 mod initiator;

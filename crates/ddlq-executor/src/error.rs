@@ -13,6 +13,10 @@ pub mod option_names {
     pub const FORCE: &str = "option `force`";
     /// [`SubmitOptions::format_version`](crate::SubmitOptions::format_version).
     pub const FORMAT_VERSION: &str = "option `format_version`";
+    /// `ReplayOptions::allow_destructive`.
+    pub const ALLOW_DESTRUCTIVE: &str = "option `allow_destructive`";
+    /// `ReplayOptions::entries`.
+    pub const ENTRIES: &str = "option `entries`";
 }
 
 /// A failed operation. Its message names the cause and the next step.

@@ -33,6 +33,8 @@ mod initiator;
 mod journal;
 mod outcomes;
 pub mod repair;
+#[cfg(feature = "clickhouse")]
+pub mod replay;
 mod worker;
 
 pub use cleaner::{Cleaner, CleaningPlan};

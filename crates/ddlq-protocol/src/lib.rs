@@ -34,6 +34,6 @@ pub use paths::{
     ENTRY_PREFIX, EntryPaths, QueuePaths, ShardPaths, entry_name, entry_number, is_entry_name, late_ack_name,
     split_late_ack_name, znode_names,
 };
-pub use statement::{Kind, ObjectName, OnCluster, Statement, retyped_column};
+pub use statement::{Kind, ObjectName, OnCluster, Statement, appends_column, retyped_column};
 pub use status::{Outcome, OutcomeError};
 pub use time::Timestamp;

@@ -9,11 +9,15 @@
 //!     shards/<shard>/                 only where one replica runs the statement for its shard
 //!         lock, tries_to_execute, attempt, executed
 //! <queue>_ddlq/acked/<host>@<entry>   left by `ddlq ack` for an entry that is gone
+//! <queue>_ddlq/replayed/<host>/       left by `ddlq replay`
+//!     <id>, <id>@<host>               before it sends an entry's statement, and once that has succeeded on this host
 //! <registry>/<host>/active            ephemeral, while the host's worker lives
 //! ```
 
 use crate::path;
-use znode_names::{ACKED, ACTIVE, ATTEMPT, COMMITTED, EXECUTED, FINISHED, KILL, LOCK, MAX_LOG_PTR, SHARDS, TRIES};
+use znode_names::{
+    ACKED, ACTIVE, ATTEMPT, COMMITTED, EXECUTED, FINISHED, KILL, LOCK, MAX_LOG_PTR, REPLAYED, SHARDS, TRIES,
+};
 
 /// The fixed names of znodes, for code that reads a listing. To build a path, use [`QueuePaths`].
 pub mod znode_names {
@@ -27,6 +31,8 @@ pub mod znode_names {
     pub const ACKED: &str = "acked";
     /// In that directory, stands for every host.
     pub const ALL_HOSTS: &str = "all";
+    /// Beside the queue, the directory of what `ddlq replay` has run.
+    pub const REPLAYED: &str = "replayed";
     /// What a ddlq worker puts in its node in the registry. ClickHouse leaves that empty.
     pub const DDLQ_WORKER: &str = "ddlq";
     /// An entry's directory of shards.
@@ -143,10 +149,20 @@ impl QueuePaths {
         path::join(&self.registration(host_id), ACTIVE)
     }
 
-    /// The directory of acknowledgements for entries that are gone. It is beside the queue, since ClickHouse's own
-    /// table fails on a stray child. A queue at the root of a chroot has no such place.
+    /// ddlq's own directory. It is beside the queue, since ClickHouse's own table fails on a stray child. A queue at the
+    /// root of a chroot has no such place.
+    pub fn own_directory(&self) -> Option<String> {
+        (self.queue != "/").then(|| format!("{}_ddlq", self.queue))
+    }
+
+    /// In that directory, the acknowledgements for entries that are gone.
     pub fn late_acks(&self) -> Option<String> {
-        (self.queue != "/").then(|| format!("{}_ddlq/{ACKED}", self.queue))
+        Some(path::join(&self.own_directory()?, ACKED))
+    }
+
+    /// In that directory, what has been replayed, with a child for each host.
+    pub fn replays(&self) -> Option<String> {
+        Some(path::join(&self.own_directory()?, REPLAYED))
     }
 
     /// If the queue is named like a Replicated database's log, the node that such a database would have beside it.

@@ -85,6 +85,21 @@ impl Outcome {
         came_before_it_ran || comes_first
     }
 
+    /// Whether the error says that the table, column or the like was already there.
+    pub fn is_about_what_exists(&self) -> bool {
+        self.code == codes::DUPLICATE_COLUMN
+            || codes::name(self.code).is_some_and(|name| name.ends_with("_ALREADY_EXISTS"))
+    }
+
+    /// Whether `statement` is a DROP that failed only because there was nothing to drop.
+    pub fn found_nothing_to_drop(&self, statement: &Statement) -> bool {
+        let is_missing = matches!(
+            self.code,
+            codes::UNKNOWN_TABLE | codes::UNKNOWN_DATABASE | codes::UNKNOWN_USER | codes::UNKNOWN_ROLE
+        );
+        is_missing && statement.tokens().first().is_some_and(|verb| verb.is("DROP")) && self.is_rejection(statement)
+    }
+
     /// Reads a mark's data.
     pub fn parse(data: &[u8]) -> Result<Self, OutcomeError> {
         let read = || {

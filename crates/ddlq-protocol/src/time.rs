@@ -30,6 +30,11 @@ impl Timestamp {
     pub fn in_zone(self, zone: Tz) -> DateTime<Tz> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default().with_timezone(&zone)
     }
+
+    /// For a message, such as `2026-01-31 09:30:00 UTC`.
+    pub fn to_utc_text(self) -> String {
+        self.in_zone(Tz::UTC).format("%Y-%m-%d %H:%M:%S UTC").to_string()
+    }
 }
 
 impl From<SystemTime> for Timestamp {

@@ -49,6 +49,10 @@ pub mod option_names {
     pub const MARKS_ONLY: &str = "option `marks_only`";
     /// An item of [`SearchOptions::paths`](crate::SearchOptions::paths).
     pub const SEARCH_PATH: &str = "option `search.paths`";
+    /// [`Queue::with_history`](crate::Queue::with_history).
+    pub const HISTORY: &str = "option `history`";
+    /// [`Options::host_queries`](crate::diagnosis::Options::host_queries).
+    pub const HOST_QUERIES: &str = "option `host_queries`";
 }
 
 fn next_step(candidates: &[String]) -> String {

@@ -12,11 +12,12 @@ use ddlq_protocol::escape::unescape;
 use ddlq_protocol::{HostId, mask};
 use futures::future::BoxFuture;
 
+use crate::on_cluster::registry::Presence;
 use crate::text::shorten;
 use crate::{Host, Queue, Secrets};
 
 /// A sick server must not hold up a diagnosis.
-const PATIENCE: Duration = Duration::from_secs(3);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 /// How many are asked at once. A bad day must not become a flood of requests.
 pub(crate) const MAX_QUESTIONS: usize = 20;
 
@@ -44,17 +45,35 @@ pub struct ServerIdentity {
 }
 
 impl ServerIdentity {
+    pub(crate) fn new(host: &Arc<Host>, presence: &Presence) -> Self {
+        Self {
+            host: Arc::clone(host),
+            uuid: presence.server_uuid.clone(),
+            uses_registry: presence.announced_at.is_some(),
+            is_ddlq_worker: presence.is_ddlq_worker,
+        }
+    }
+
     /// Checks that `servers` leads to this very server. The error says why it may not.
     pub async fn verify(&self, servers: &dyn HostQueries) -> Result<(), String> {
-        let question =
-            Question { host: Arc::clone(&self.host), server_uuid: self.uuid.clone(), sql: "SELECT 1".into() };
-        match question.ask(servers, Secrets::Masked).await {
-            Answer::Row(_) => Ok(()),
-            Answer::Unproven => {
-                Err("it has no marker to check the server against, so give its own address, as HOST:PORT=URL".into())
-            }
-            Answer::Missing(why) => Err(why),
-        }
+        self.select(servers, "SELECT 1", PATIENCE).await.map(drop)
+    }
+
+    /// The rows of a query on this very server, not masked. The query must give at least one row, since the server's UUID comes
+    /// with it. The error says why there is no answer to believe.
+    pub async fn select(
+        &self,
+        servers: &dyn HostQueries,
+        sql: &str,
+        patience: Duration,
+    ) -> Result<Vec<Vec<String>>, String> {
+        // A ddlq worker's marker says nothing of the server behind it.
+        let server_uuid = self.uuid.clone().filter(|_| !self.is_ddlq_worker);
+        let question = Question { host: Arc::clone(&self.host), server_uuid, sql: sql.into() };
+        question.rows(servers, patience).await.map_err(|refusal| match refusal {
+            Answer::Missing(why) => why,
+            _ => "it has no marker to check the server against, so give its own address, as HOST:PORT=URL".into(),
+        })
     }
 }
 
@@ -62,13 +81,8 @@ impl Queue {
     /// One item for each of `hosts`.
     pub async fn server_identities(&self, hosts: &[Arc<Host>]) -> crate::Result<Vec<ServerIdentity>> {
         let ids: Vec<_> = hosts.iter().map(|host| host.id.clone()).collect();
-        let identities = hosts.iter().zip(self.presences(&ids).await?).map(|(host, presence)| ServerIdentity {
-            host: Arc::clone(host),
-            uuid: presence.server_uuid,
-            uses_registry: presence.announced_at.is_some(),
-            is_ddlq_worker: presence.is_ddlq_worker,
-        });
-        Ok(identities.collect())
+        let presences = self.presences(&ids).await?;
+        Ok(hosts.iter().zip(&presences).map(|(host, presence)| ServerIdentity::new(host, presence)).collect())
     }
 }
 
@@ -93,24 +107,34 @@ pub(crate) enum Answer {
 
 impl Question {
     pub(crate) async fn ask(&self, servers: &dyn HostQueries, secrets: Secrets) -> Answer {
-        let Some(address) = self.host.address() else { return Answer::Missing("its id is malformed".into()) };
+        match self.rows(servers, PATIENCE).await {
+            Ok(rows) => {
+                Answer::Row(rows.iter().take(1).flatten().map(|cell| secrets.text(cell, mask::message)).collect())
+            }
+            Err(refusal) => refusal,
+        }
+    }
+
+    /// All rows of the answer, not masked. The error is never a row.
+    async fn rows(&self, servers: &dyn HostQueries, patience: Duration) -> Result<Vec<Vec<String>>, Answer> {
+        let address = self.host.address().ok_or(Answer::Missing("its id is malformed".into()))?;
         // Old servers have no marker, and no such function.
         let uuid = if self.server_uuid.is_some() { "toString(serverUUID())" } else { "''" };
         let sql = format!("SELECT {uuid}, * FROM ({})", self.sql);
-        let text = match tokio::time::timeout(PATIENCE, servers.query(&address, &sql)).await {
+        let text = match tokio::time::timeout(patience, servers.query(&address, &sql)).await {
             Ok(Ok(text)) => text,
-            Ok(Err(why)) => return Answer::Missing(shorten(&mask::message(&why), 300)),
-            Err(_) => return Answer::Missing(format!("no answer came in {} s", PATIENCE.as_secs())),
+            Ok(Err(why)) => return Err(Answer::Missing(shorten(&mask::message(&why), 300))),
+            Err(_) => return Err(Answer::Missing(format!("no answer came in {} s", patience.as_secs()))),
         };
-        let cell = |cell: &str| secrets.text(&String::from_utf8_lossy(&unescape(cell.as_bytes())), mask::message);
-        let mut cells: Vec<_> = text.lines().next().unwrap_or_default().split('\t').map(cell).collect();
-        let given_uuid = cells.remove(0);
         match &self.server_uuid {
-            Some(expected) if *expected != given_uuid => {
-                Answer::Missing("its address leads to a server whose UUID is not the one in its marker".into())
+            Some(expected) if !text.starts_with(&format!("{expected}\t")) => {
+                Err(Answer::Missing("its address leads to a server whose UUID is not the one in its marker".into()))
             }
-            None if !servers.is_pinned(&address) => Answer::Unproven,
-            _ => Answer::Row(cells),
+            None if !servers.is_pinned(&address) => Err(Answer::Unproven),
+            _ => {
+                let cell = |cell: &str| String::from_utf8_lossy(&unescape(cell.as_bytes())).into_owned();
+                Ok(text.lines().map(|line| line.split('\t').skip(1).map(cell).collect()).collect())
+            }
         }
     }
 }

@@ -24,6 +24,7 @@
 
 mod changes;
 pub mod diagnosis;
+mod drift;
 mod ensemble;
 mod error;
 mod host_queries;
@@ -32,6 +33,7 @@ mod replicated_databases;
 mod replicated_tables;
 mod replication;
 mod secrets;
+mod shortfall;
 mod surroundings;
 #[cfg(test)]
 mod testing;
@@ -39,6 +41,7 @@ mod text;
 mod wait;
 
 pub use changes::{Changes, Pacing};
+pub use drift::Difference;
 pub use ensemble::Ensemble;
 pub use error::{QueueError, Result, option_names};
 pub use host_queries::{HostQueries, ServerIdentity};
@@ -67,4 +70,5 @@ pub use replication::gaps::{Gap, Gaps};
 pub use replication::handle::Replication;
 pub use replication::search::{Roots, SearchOptions};
 pub use secrets::Secrets;
+pub use shortfall::{Adaptation, Lack, LackCause, Omission, OmissionKind, Shortfall};
 pub use wait::{WaitError, WaitProgress, WaitScope};

@@ -10,6 +10,8 @@ pub enum Coverage {
     Searched(RecordedSearch),
     /// It is a copy that does not say what it holds beside the queue.
     Unstated,
+    /// It is a copy that holds the logs of the Replicated databases at this search's places, and no replicated table.
+    Logs(RecordedSearch),
 }
 
 /// The search for replicated tables and databases by which a copy was made.

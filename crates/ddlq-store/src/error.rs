@@ -43,7 +43,7 @@ pub enum StoreError {
     #[error("the ZooKeeper connection was lost while writing {0}, so the write may or may not have happened")]
     OutcomeUnknown(String),
     /// The store takes no writes.
-    #[error("a snapshot cannot be changed; use a live ensemble")]
+    #[error("a snapshot cannot be changed, nor can a history; use a live ensemble")]
     ReadOnly,
 }
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::future::{BoxFuture, try_join_all};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Coverage, CreateMode, Meter, Node, Result, StoreError, Update, WriteOp, exists, found, path};
+use crate::{Coverage, CreateMode, Meter, Node, Recording, Result, StoreError, Update, WriteOp, exists, found, path};
 
 /// The most deletes in one multi.
 const DELETES_AT_ONCE: usize = 250;
@@ -34,6 +34,11 @@ pub trait Store: Debug + Send + Sync {
     /// For a copy, the znodes of which it lacks children without saying why.
     fn incomplete_paths(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// For a history, what it knows beyond the znodes.
+    fn recording(&self) -> Option<&dyn Recording> {
+        None
     }
 
     /// Ends the current session, if any, so that its ephemeral nodes go at once.

@@ -60,3 +60,14 @@ pub(crate) struct Sources {
     pub(crate) replication: Replication,
     pub(crate) options: Options,
 }
+
+impl Sources {
+    /// With the tables' clusters, unless they have their own.
+    pub(crate) fn diagnosis_options(&self) -> ddlq_queue::diagnosis::Options {
+        let mut options = self.options.diagnosis.clone();
+        if options.topology.clusters.is_empty() {
+            options.topology = self.options.topology.clone();
+        }
+        options
+    }
+}

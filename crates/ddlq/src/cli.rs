@@ -9,8 +9,8 @@ use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::repair::{ack, kill, skip};
-use crate::commands::{check, doctor, dump, query, repair, serve, shell, submit, wait, worker};
-use crate::source::{Source, SourceArgs};
+use crate::commands::{check, doctor, dump, query, record, repair, replay, serve, shell, submit, wait, worker};
+use crate::source::{HistoryUse, Source, SourceArgs};
 use crate::variables;
 
 const USAGE_ERROR: u8 = 2;
@@ -39,6 +39,8 @@ enum Command {
     Shell(shell::ShellArgs),
     /// Write the queue, the host registry and the replicated tables and databases to standard output as a snapshot
     Dump,
+    /// Keep every change of the queue, the registry and the Replicated databases' logs in --history DIR, until stopped
+    Record(record::RecordArgs),
     /// Wait until every replica has the change; fail if one fails or time runs out
     Wait(wait::WaitArgs),
     /// Queue an ON CLUSTER statement, or a file of them, and show the hosts as they finish
@@ -51,6 +53,8 @@ enum Command {
     Skip(skip::SkipArgs),
     /// Record that a failure has been dealt with, so that it stops alerting
     Ack(ack::AckArgs),
+    /// Print the statements that one host lacks; with --yes, run them there
+    Replay(replay::ReplayArgs),
     /// Delete an entry, or complete a half-deleted one
     Remove(repair::EntryArgs),
     /// Remove the entries that are past the queue's limits
@@ -94,10 +98,22 @@ impl Cli {
         if matches!(command, Command::Shell(_)) && self.source.snapshot.as_deref() == Some("-".as_ref()) {
             bail!("standard input cannot hold both the snapshot and the SQL; give the SQL to ddlq query");
         }
-        let source = Arc::new(Source::open(self.source).await?);
+        let source = Arc::new(Source::open(self.source, command.use_of_history()).await?);
         let result = run_on(&source, command).await;
         source.queue.store().close().await;
         result
+    }
+}
+
+impl Command {
+    fn use_of_history(&self) -> HistoryUse {
+        match self {
+            Self::Record(_) => HistoryUse::Writes,
+            Self::Serve(arguments) if arguments.record.is_some() => HistoryUse::Writes,
+            Self::Doctor(_) | Self::Replay(_) => HistoryUse::Judges,
+            Self::Query(_) | Self::Shell(_) | Self::Serve(_) => HistoryUse::Queries,
+            _ => HistoryUse::OnlyAsSource,
+        }
     }
 }
 
@@ -106,6 +122,8 @@ async fn run_on(source: &Arc<Source>, command: Command) -> Result<ExitCode> {
         Command::Shell(arguments) => shell::run(source, arguments).await?,
         Command::Query(arguments) => query::run(source, arguments).await?,
         Command::Dump => dump::run(source).await?,
+        Command::Record(arguments) => record::run(source, arguments).await?,
+        Command::Replay(arguments) => replay::run(source, arguments).await?,
         Command::Doctor(arguments) => return doctor::run(source, arguments).await,
         Command::Check(arguments) => return check::run(source, arguments).await,
         Command::Wait(arguments) => return wait::run(source, arguments).await,

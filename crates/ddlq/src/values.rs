@@ -18,6 +18,13 @@ pub fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
     if time.is_zero() { Err("give a number of seconds above 0") } else { Ok(time) }
 }
 
+pub fn days(text: &str) -> Result<Duration, &'static str> {
+    match text.parse::<f64>() {
+        Ok(days) if days > 0.0 && days <= 36_500.0 => Ok(Duration::from_secs_f64(days * 86_400.0)),
+        _ => Err("give a number of days above 0, up to a hundred years"),
+    }
+}
+
 /// An entry's name, which may be typed as its number.
 pub fn entry_name(text: &str) -> Result<String, Infallible> {
     Ok(match text.trim_start_matches(ENTRY_PREFIX).parse() {

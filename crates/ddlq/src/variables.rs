@@ -32,7 +32,8 @@ pub fn is_on(variable: &str) -> bool {
     std::env::var_os(variable).and_then(parse) == Some(true)
 }
 
-/// A source on the command line wins over one from a variable.
+/// A source on the command line wins over one from a variable. A history does so only for the commands that just show
+/// tables, since the others use it beside the ensemble.
 pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
     let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
     if is_typed("zookeeper") || is_typed("snapshot") || is_typed("demo") {
@@ -42,8 +43,19 @@ pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
         if !is_typed("snapshot") {
             source.snapshot = None;
         }
+        // A history from a variable is of the usual ensemble.
+        if !is_typed("history") && !is_typed("zookeeper") {
+            source.history = None;
+        }
         source.demo = is_typed("demo");
         if source.demo && !is_typed("config") {
+            source.config = None;
+        }
+    } else if is_typed("history") && !is_typed("config") {
+        source.snapshot = None;
+        source.demo = false;
+        if matches!(matches.subcommand_name(), None | Some("query" | "shell" | "dump")) {
+            source.zookeeper = None;
             source.config = None;
         }
     } else if is_typed("config") {

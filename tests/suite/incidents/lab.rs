@@ -62,7 +62,8 @@ impl Finding {
 impl Lab {
     /// `shape` gives the number of replicas in each shard.
     pub async fn start(shape: &[usize]) -> Self {
-        let options = vec!["--stuck-after".into(), STUCK_AFTER.into()];
+        // `attach_row` makes that table on one server.
+        let options = ["--stuck-after", STUCK_AFTER, "--drift-ignore", "default.seed"].map(String::from).into();
         Self { cluster: CurrentCluster::start(shape).await, options, folder: TempDir::new().unwrap() }
     }
 
@@ -75,6 +76,13 @@ impl Lab {
         for server in &self.cluster.servers {
             self.options.extend(["--host-url".into(), format!("{}={}", server.host(), server.url)]);
         }
+    }
+
+    /// From now on the first server's cleaner leaves five entries, or one more.
+    pub async fn keep_five_entries(&mut self) {
+        let limits = "<max_tasks_in_queue>5</max_tasks_in_queue><cleanup_delay_period>0</cleanup_delay_period>";
+        self.cluster.servers[0].reconfigure("</distributed_ddl>", &format!("{limits}</distributed_ddl>")).await;
+        self.options.extend(["--max-tasks-in-queue", "5", "--expiry-entries", "1"].map(String::from));
     }
 
     /// Restarts every server with one more cluster, in which each of `hosts` is a shard.

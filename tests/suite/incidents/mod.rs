@@ -5,11 +5,15 @@
 
 mod acting;
 mod databases;
+mod drift;
 mod failures;
 mod healthy;
 mod hosts;
 mod lab;
+mod mixed_ddl;
 mod mutations;
+mod outage;
 mod queue;
+mod replay;
 mod replicas;
 mod saved;

@@ -66,10 +66,7 @@ async fn many_short_statements_are_a_backlog_and_drain_by_themselves() {
 #[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
 async fn a_host_that_the_cleaner_overtakes_is_named_before_and_after() {
     let mut lab = Lab::start(&[1, 1]).await;
-    let limits =
-        "<max_tasks_in_queue>5</max_tasks_in_queue><cleanup_delay_period>0</cleanup_delay_period></distributed_ddl>";
-    lab.cluster.servers[0].reconfigure("</distributed_ddl>", limits).await;
-    lab.options.extend(["--max-tasks-in-queue", "5", "--expiry-entries", "1"].map(String::from));
+    lab.keep_five_entries().await;
     for number in 0..10 {
         lab.run(&format!("DROP TABLE IF EXISTS old{number} @")).await;
     }

@@ -24,7 +24,7 @@ impl Acknowledgement {
         let queue = queue.uncached();
         queue.refuse_database_log().await?;
         let names = queue.entry_names().await?;
-        let was_cleaned = is_entry_name(name) && names.first().is_some_and(|oldest| name < oldest.as_str());
+        let was_cleaned = is_entry_name(name) && names.last().is_some_and(|newest| name < newest.as_str());
         let entry = queue.entries(names.into_iter().filter(|other| other == name).collect()).await?.pop();
         let hosts = match &entry {
             Some(entry) => hosts_to_settle(entry, host)?,

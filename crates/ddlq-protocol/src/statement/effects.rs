@@ -86,7 +86,7 @@ impl Statement<'_> {
     }
 
     /// Whether it creates a table and then writes rows to it.
-    pub(crate) fn fills_what_it_creates(&self) -> bool {
+    pub fn fills_what_it_creates(&self) -> bool {
         match (self.kind(), self.object_type().as_deref()) {
             (Some(Kind::Create), Some("TABLE")) => self.has_words(&["SELECT"]) || self.has_words(&["CLONE", "AS"]),
             (Some(Kind::Create), _) => self.has_words(&["POPULATE"]),
@@ -112,6 +112,11 @@ fn reads_what_it_assigns(tokens: &[Token]) -> bool {
     let columns: Vec<_> = assignments.iter().map(|(column, _)| column.value()).collect();
     let mut values = assignments.iter().flat_map(|(_, value)| *value);
     values.any(|token| token.is_name() && columns.contains(&token.value()))
+}
+
+/// Whether this command of an ALTER adds a column without saying where, and so at the end.
+pub fn appends_column(command: &[Token]) -> bool {
+    starts_with(command, &["ADD", "COLUMN"]) && !command.iter().skip(3).any(|token| token.is_any(&["AFTER", "FIRST"]))
 }
 
 /// The column to which this command of an ALTER gives a type, if it does.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::lexer::{self, Token, TokenKind};
-pub use effects::retyped_column;
+pub use effects::{appends_column, retyped_column};
 pub use names::ObjectName;
 
 /// A statement's family, under the names of ClickHouse's `query_kind`.

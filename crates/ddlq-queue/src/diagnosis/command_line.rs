@@ -28,6 +28,17 @@ impl Step {
                     None => command,
                 }
             }
+            Self::Replay { host } | Self::ShowReplay { host } => {
+                format!("{} {}", on_host(ddlq("replay", source), host), options.server_options).trim_end().to_owned()
+            }
+            Self::ListDrift => {
+                let mut words = vec![ddlq("query", options.snapshot_options.as_ref().unwrap_or(source))];
+                words.extend(Some(options.server_options.clone()).filter(|servers| !servers.is_empty()));
+                words.extend(
+                    options.drift_ignore.iter().map(|pattern| format!("--drift-ignore {}", shell_word(pattern))),
+                );
+                format!("{} 'SELECT * FROM system.schema_drift'", words.join(" "))
+            }
             Self::Remove { entry } => on_entry("remove", entry),
             Self::SaveSnapshot => format!("{} > ddl-queue.jsonl", ddlq("dump", source)),
             Self::Watch => format!("{} --watch", ddlq("doctor", source)),

@@ -54,7 +54,8 @@ impl Finding {
             advice.push(explanation.to_owned());
             advice.extend(step.map(|step| step.to_text(options)));
         }
-        let command = remedy.step.as_ref().filter(|step| step.needs_consent() && !log.is_snapshot);
+        let is_complete = |step: &Step| !matches!(step, Step::Replay { .. }) || options.host_queries.is_some();
+        let command = remedy.step.as_ref().filter(|step| step.needs_consent() && is_complete(step) && !log.is_snapshot);
         let statement = match &remedy.step {
             Some(Step::ServerSql(sql)) => Some(sql.clone()),
             _ => None,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ddlq_protocol::Topology;
 
-use crate::{HostQueries, Retention, SearchOptions};
+use crate::{Host, HostQueries, Retention, SearchOptions};
 
 /// The thresholds. Start from the default and set fields.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ pub struct Options {
     pub source_options: String,
     /// Those for a query of the same snapshot, if one is read. The other commands need the ensemble behind it.
     pub snapshot_options: Option<String>,
-    /// What `ddlq kill` needs beside them in order to reach the servers.
+    /// What `ddlq kill` and `ddlq replay` need beside them in order to reach the servers.
     pub server_options: String,
     /// The clusters as the config has them now. It tells a host that was removed from one that is down.
     pub topology: Topology,
@@ -39,6 +39,9 @@ pub struct Options {
     pub search: SearchOptions,
     /// A way to ask the servers for the errors that only they know. Without one, no server is contacted.
     pub host_queries: Option<Arc<dyn HostQueries>>,
+    /// Differences between hosts that are meant. Each is `DATABASE`, `TABLE` or `DATABASE.TABLE`, and perhaps a colon and
+    /// what differs. `*` stands for any text.
+    pub drift_ignore: Vec<String>,
 }
 
 impl Default for Options {
@@ -59,6 +62,15 @@ impl Default for Options {
             topology: Topology::default(),
             search: SearchOptions::default(),
             host_queries: None,
+            drift_ignore: Vec::new(),
         }
+    }
+}
+
+impl Options {
+    /// Whether the config has this cluster, and does not list `host` in it.
+    pub(crate) fn is_out_of_config(&self, host: &Host, cluster: &str) -> bool {
+        let listed = self.topology.clusters.get(cluster);
+        listed.is_some_and(|cluster| !cluster.replicas().any(|replica| host.is(&replica.host)))
     }
 }

@@ -81,6 +81,8 @@ pub enum Action {
     DropReplica,
     /// Submit again a statement that is proven to have had no effect.
     Resubmit,
+    /// Run on one host the statements that it is proven to lack.
+    Replay,
 }
 
 impl Action {
@@ -101,6 +103,7 @@ impl Action {
             Self::KillMutation => "kill-mutation",
             Self::DropReplica => "drop-replica",
             Self::Resubmit => "resubmit",
+            Self::Replay => "replay",
         }
     }
 }
@@ -162,6 +165,18 @@ pub enum Step {
         /// The host, unless it holds for all.
         host: Option<Arc<Host>>,
     },
+    /// Run on a host what it lacks.
+    Replay {
+        /// The host.
+        host: Arc<Host>,
+    },
+    /// Print what a host lacks, where none of it is to be run.
+    ShowReplay {
+        /// The host.
+        host: Arc<Host>,
+    },
+    /// List how the hosts' schemas differ.
+    ListDrift,
 }
 
 impl Step {
@@ -186,7 +201,16 @@ impl Step {
 
     /// Whether it is a ddlq command that changes the queue, given `--yes`.
     pub fn needs_consent(&self) -> bool {
-        !matches!(self, Self::SaveSnapshot | Self::Watch | Self::Query(_) | Self::ServerSql(_) | Self::Shell(_))
+        !matches!(
+            self,
+            Self::SaveSnapshot
+                | Self::Watch
+                | Self::ShowReplay { .. }
+                | Self::ListDrift
+                | Self::Query(_)
+                | Self::ServerSql(_)
+                | Self::Shell(_)
+        )
     }
 
     pub(super) fn remove(entry: &EntryState) -> Self {

@@ -4,6 +4,7 @@ use futures::future::join_all;
 
 use super::evidence::Questions;
 use super::{Finding, Options, diagnose, diagnose_noting, needs_second_reading};
+use crate::drift::Thoroughness;
 use crate::{Queue, Reading, Replication, Result};
 
 impl Queue {
@@ -17,14 +18,14 @@ impl Replication {
     /// Reads the queue with the Replicated databases and replicated tables on its hosts, and again if it is live and a
     /// host stands accused. Returns the last reading and its findings.
     pub async fn diagnose(&self, options: &Options) -> Result<(Reading, Vec<Finding>)> {
-        let mut reading = self.read_with_surroundings(options.stuck_after).await?;
+        let mut reading = self.read_for_diagnosis(options).await?;
         let mut earlier = None;
         let mut questions = Questions::default();
         let mut findings = diagnose_noting(&reading, None, options, &questions);
         if !reading.is_snapshot && findings.iter().any(needs_second_reading) {
             tokio::time::sleep(options.second_reading_after).await;
             earlier = Some(reading);
-            reading = self.read_with_surroundings(options.stuck_after).await?;
+            reading = self.read_for_diagnosis(options).await?;
             questions = Questions::default();
             findings = diagnose_noting(&reading, earlier.as_ref(), options, &questions);
         }
@@ -36,6 +37,17 @@ impl Replication {
             findings = diagnose(&reading, earlier.as_ref(), options);
         }
         Ok((reading, findings))
+    }
+
+    async fn read_for_diagnosis(&self, options: &Options) -> Result<Reading> {
+        let mut reading = self.read_with_surroundings(options.stuck_after).await?;
+        let past = self.queue.past(&reading, options).await?;
+        let drift = self.drift(&reading, options, Thoroughness::Quick).await?;
+        let surroundings = &mut reading.surroundings;
+        surroundings.notes.extend(past.notes.iter().cloned().chain(drift.note_on_unknown_hosts()));
+        surroundings.past = past;
+        surroundings.drift = drift;
+        Ok(reading)
     }
 
     /// Corrects the names of the tables that are amiss. Returns whether any has changed.

@@ -48,7 +48,7 @@ impl Queue {
         } else {
             vec![queue.to_owned(), registry.to_owned()]
         };
-        roots.extend(self.paths.late_acks().filter(|acks| !path::is_within(acks, registry)));
+        roots.extend(self.paths.own_directory().filter(|own| !path::is_within(own, registry)));
         self.dump_subtrees(roots).await
     }
 

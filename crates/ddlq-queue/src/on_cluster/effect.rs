@@ -38,7 +38,7 @@ impl<'a> Effect<'a> {
     /// `details` may be left out for an entry with no failed mark.
     pub(crate) fn of(entry: &'a EntryState, progress: &'a HostProgress, details: Option<&Details>) -> Self {
         let mark = match (progress.status(), progress.mark()) {
-            (Status::Inactive | Status::Active, _) => return Self::Unfinished,
+            (Status::Inactive | Status::Active, _) if !progress.is_cleaned => return Self::Unfinished,
             (Status::Finished, Some(mark)) if !mark.is_unreadable => mark,
             _ => return Self::Unknown,
         };

@@ -1,6 +1,5 @@
 //! The `ON CLUSTER` queue and its registry. Each file adds one job to [`Queue`](crate::Queue).
 
-pub(crate) mod acks;
 pub(crate) mod cache;
 pub(crate) mod details;
 pub(crate) mod dump;
@@ -12,6 +11,7 @@ pub(crate) mod progress;
 pub(crate) mod queue;
 pub(crate) mod read;
 pub(crate) mod reading;
+pub(crate) mod records;
 pub(crate) mod registry;
 pub(crate) mod retention;
 pub(crate) mod search;

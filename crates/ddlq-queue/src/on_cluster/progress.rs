@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use ddlq_protocol::{Outcome, Timestamp, codes, mask};
-use ddlq_store::{Node, Stat, StoreError};
+use ddlq_store::{Cleaning, Node, Stat, StoreError};
 
 use super::host::Host;
 use super::submission::Submission;
@@ -86,13 +86,15 @@ pub struct HostProgress {
     /// False for a host that left a node though the entry does not list it.
     pub is_listed: bool,
     status: Status,
+    /// Whether the entry has been cleaned, so that the host will never get further with it.
+    pub(super) is_cleaned: bool,
     /// Unset until it is read; `None` if it was gone by then.
     pub(super) mark: OnceLock<Option<Mark>>,
 }
 
 impl HostProgress {
     fn new(host: Arc<Host>, is_listed: bool, status: Status) -> Self {
-        Self { host, is_listed, status, mark: OnceLock::new() }
+        Self { host, is_listed, status, is_cleaned: false, mark: OnceLock::new() }
     }
 
     /// Its status. `Finished` becomes `Removing` if the mark is gone when it is loaded.
@@ -115,9 +117,9 @@ impl HostProgress {
         self.mark().is_some_and(|mark| mark.outcome.code == 0)
     }
 
-    /// Whether it has yet to finish an entry that is meant for it.
+    /// Whether it has yet to finish an entry that is meant for it. In a history, no one waits for one that has been cleaned.
     pub fn is_waiting(&self) -> bool {
-        self.is_listed && matches!(self.status, Status::Inactive | Status::Active)
+        self.is_listed && !self.is_cleaned && matches!(self.status, Status::Inactive | Status::Active)
     }
 }
 
@@ -137,6 +139,7 @@ pub(super) struct Listings {
     pub(super) is_being_removed: bool,
     pub(super) fault: Option<String>,
     pub(super) stats: Option<DirectoryStats>,
+    pub(super) cleaning: Option<Cleaning>,
 }
 
 /// An entry and where each host stands with it.
@@ -155,13 +158,15 @@ pub struct EntryState {
     pub is_being_removed: bool,
     /// Why its directories cannot be read.
     pub fault: Option<String>,
+    /// Set if it is from a history, and has since been deleted.
+    pub cleaning: Option<Cleaning>,
     /// From just before the directories were listed.
     pub(super) stats: Option<DirectoryStats>,
 }
 
 impl EntryState {
     pub(super) fn new(submission: Arc<Submission>, listings: Listings) -> Self {
-        let Listings { active, finished, is_being_removed, fault, stats } = listings;
+        let Listings { active, finished, is_being_removed, fault, stats, cleaning } = listings;
         let status_without_node = if fault.is_some() {
             Status::Unknown
         } else if is_being_removed {
@@ -186,9 +191,13 @@ impl EntryState {
         for (id, status) in unlisted {
             hosts.push(HostProgress::new(Arc::new(Host::from_id(id)), false, status));
         }
+        for host in &mut hosts {
+            host.is_cleaned = cleaning.is_some();
+        }
         Self {
             submission,
             hosts,
+            cleaning,
             has_active: active.is_some(),
             has_finished: finished.is_some(),
             is_being_removed,
@@ -216,6 +225,7 @@ impl EntryState {
             has_finished: false,
             is_being_removed: false,
             fault: None,
+            cleaning: None,
             stats: None,
         }
     }

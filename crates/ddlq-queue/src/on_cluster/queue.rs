@@ -13,10 +13,11 @@ use crate::{Ensemble, QueueError, Result, Secrets};
 #[derive(Clone, Debug)]
 pub struct Queue {
     ensemble: Ensemble,
-    pub(super) paths: QueuePaths,
+    pub(crate) paths: QueuePaths,
     pub(super) cache: Option<Arc<Cache>>,
     /// Escaped ids.
     pub(crate) configured_hosts: Arc<BTreeSet<String>>,
+    history: Option<Arc<dyn Store>>,
 }
 
 /// The children of the queue's node, in order.
@@ -34,7 +35,7 @@ impl Queue {
 
     /// The queue at ClickHouse's default paths in `ensemble`, with nothing cached.
     pub fn on(ensemble: Ensemble) -> Self {
-        Self { ensemble, paths: QueuePaths::default(), cache: None, configured_hosts: Arc::default() }
+        Self { ensemble, paths: QueuePaths::default(), cache: None, configured_hosts: Arc::default(), history: None }
     }
 
     /// The same queue through another client of its ensemble, whose lost sessions are its own.
@@ -58,6 +59,18 @@ impl Queue {
         let replicas = topology.clusters.values().flat_map(|cluster| cluster.replicas());
         Arc::make_mut(&mut self.configured_hosts).extend(replicas.map(|replica| replica.host.encode()));
         self
+    }
+
+    /// Lets a diagnosis and a replay know the entries that have been cleaned. `history` is a store that has a
+    /// [recording](Store::recording) of this queue. The tables still show the queue alone.
+    pub fn with_history(self, history: Arc<dyn Store>) -> Self {
+        Self { history: Some(history), ..self }
+    }
+
+    /// The same queue in its history, if it has one or is one.
+    pub fn history(&self) -> Option<Self> {
+        let store = self.history.as_ref().unwrap_or(self.store());
+        store.recording().map(|_| Self { history: None, ..self.uncached().with_store(Arc::clone(store)) })
     }
 
     /// Stops the clock at `now`, in milliseconds since 1970.

@@ -107,7 +107,9 @@ impl Queue {
         if let Some(state) = entry.cached_state {
             return state;
         }
-        let state = Arc::new(EntryState::new(entry.submission, Listings { stats: entry.stats, ..listings }));
+        let cleaning =
+            self.store().recording().and_then(|history| history.cleaning(&self.paths.entry(&entry.submission.name)));
+        let state = Arc::new(EntryState::new(entry.submission, Listings { stats: entry.stats, cleaning, ..listings }));
         if let Some(cache) = &self.cache {
             cache.keep(CachedEntry { state: Arc::clone(&state), read_at: entry.read_at });
         }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use ddlq_protocol::{QueuePaths, Timestamp, path};
 use ddlq_store::Expect;
 
-use super::acks::LateAck;
 use super::details::Details;
 use super::host_view::views;
+use super::records::Records;
 use super::registry::Presence;
 use crate::replicated_databases::reading::DatabaseLog;
 use crate::surroundings::Surroundings;
@@ -34,7 +34,7 @@ pub struct Reading {
     pub(crate) strays: Vec<String>,
     /// By the entry's index.
     pub(crate) details: HashMap<usize, Details>,
-    pub(crate) late_acks: Vec<LateAck>,
+    pub(crate) records: Records,
     /// Why znodes other than those under an entry are missing from it.
     pub(crate) gaps: Vec<String>,
     /// Looked for only if a host has never answered here.
@@ -113,7 +113,9 @@ impl Queue {
     /// Takes a reading.
     pub async fn read_all(&self) -> Result<Reading> {
         let children = self.children().await?;
-        let entries = self.entries(children.entries).await?;
+        let mut entries = self.entries(children.entries).await?;
+        // A recorder may first meet an entry while it is being cleaned. That is no trouble now.
+        entries.retain(|entry| entry.cleaning.is_none() || entry.has_active && entry.has_finished);
         let mut hosts = views(&entries);
         let mut gaps = self.gaps_of_copy();
         self.add_registry(&mut hosts, &mut gaps).await?;
@@ -136,7 +138,7 @@ impl Queue {
             paths: self.paths.clone(),
             queue_created_at: self.reader().get(self.paths.queue()).await?.unwrap_or_default().stat.created_at(),
             details: of_interest.into_iter().zip(details).collect(),
-            late_acks: self.late_acks().await?,
+            records: self.records().await?,
             other_queues: if has_silent_host { self.newest_entries_elsewhere().await? } else { Vec::new() },
             strays: children.strays,
             gaps,

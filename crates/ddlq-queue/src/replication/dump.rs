@@ -29,9 +29,9 @@ impl Replication {
         };
         self.queue.dump_nodes(search.databases.clone(), &mut dump).await?;
         for root in &search.databases {
-            self.queue
-                .dump_walk(OF_DATABASE.iter().map(|name| DatabasePaths(root).child(name)).collect(), &mut dump)
-                .await?;
+            let is_recorded = |name: &&&str| **name != names::METADATA || self.queue.store().recording().is_none();
+            let children = OF_DATABASE.iter().filter(is_recorded).map(|name| DatabasePaths(root).child(name));
+            self.queue.dump_walk(children.collect(), &mut dump).await?;
         }
         for tables in batches(search.tables) {
             own.dump_tables(&tables, &mut dump).await?;

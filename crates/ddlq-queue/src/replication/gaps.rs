@@ -46,6 +46,8 @@ pub enum Gap {
         /// A sentence that names it and says what is wrong.
         problem: String,
     },
+    /// The store is a history, which holds no replicated tables. Holds its description.
+    TablesNotRecorded(String),
 }
 
 impl fmt::Display for Gap {
@@ -73,6 +75,9 @@ impl fmt::Display for Gap {
             ),
             Self::NotRecorded(store) => {
                 write!(f, "replicated tables and databases are not recorded in {store}, so none was looked at")
+            }
+            Self::TablesNotRecorded(store) => {
+                write!(f, "replicated tables are not recorded in {store}, so none was looked at")
             }
             Self::Recorded(message) => f.write_str(message),
             Self::Unreadable { problem, .. } => write!(f, "{problem}. What depends on that znode is NULL or left out"),

@@ -15,8 +15,10 @@ use ddlq_protocol::path;
 use ddlq_protocol::replication::{TableName, names};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::drift::Drift;
 use crate::host_queries::{Answer, Question};
 use crate::replication::gaps::messages;
+use crate::shortfall::Past;
 use crate::text::some_of;
 use crate::{Database, Gap, Gaps, Reading, Replication, Result};
 use servers::KnownHosts;
@@ -32,6 +34,9 @@ pub(crate) struct Surroundings {
     /// What the servers themselves have said.
     pub(crate) answers: HashMap<Question, Answer>,
     pub(crate) notes: Vec<String>,
+    /// Only a whole diagnosis reads these two.
+    pub(crate) past: Past,
+    pub(crate) drift: Drift,
 }
 
 impl Replication {
@@ -63,6 +68,9 @@ impl Replication {
         if reading.database.is_some() {
             databases.clear();
         }
+        // A history shows the databases that have been dropped, too.
+        let recording = self.queue.store().recording();
+        databases.retain(|database| recording.is_none_or(|history| history.cleaning(&database.path).is_none()));
         let found = databases.len();
         databases = self.databases_on(&known_hosts, databases).await?;
         if databases.len() < found {
@@ -92,7 +100,7 @@ impl Replication {
         }
         notes.extend(messages(&gaps));
         let databases = std::mem::take(&mut reading.surroundings.databases);
-        reading.surroundings = Surroundings { known_hosts, databases, tables, notes, answers: HashMap::new() };
+        reading.surroundings = Surroundings { known_hosts, databases, tables, notes, ..Surroundings::default() };
         Ok(reading)
     }
 

@@ -15,7 +15,7 @@ pub(crate) struct Tables {
     /// Indexes into `all`, by the name without its database.
     by_name: HashMap<String, Vec<usize>>,
     /// What may hide whole tables.
-    search_gaps: Vec<Gap>,
+    pub(crate) search_gaps: Vec<Gap>,
     /// Whether the store holds them at all. An old snapshot does not.
     pub(crate) are_recorded: bool,
     /// Those that are left out, though they may be on one of the queue's hosts under a name that cannot be tied to it.
@@ -188,7 +188,7 @@ impl Tables {
                         self.search_gaps.push(gap.clone());
                     }
                 }
-                Gap::NotRecorded(_) | Gap::PartialCopy(_) => self.are_recorded = false,
+                Gap::NotRecorded(_) | Gap::TablesNotRecorded(_) | Gap::PartialCopy(_) => self.are_recorded = false,
                 Gap::EmptyPlace(_) => {}
                 _ => self.search_gaps.push(gap.clone()),
             }

@@ -17,11 +17,7 @@ pub(super) struct DdlFindings {
 
 impl DdlFindings {
     pub(super) fn new(sources: &Sources) -> Self {
-        let mut options = sources.options.diagnosis.clone();
-        if options.topology.clusters.is_empty() {
-            options.topology = sources.options.topology.clone();
-        }
-        Self { replication: sources.replication.clone(), options }
+        Self { replication: sources.replication.clone(), options: sources.diagnosis_options() }
     }
 }
 

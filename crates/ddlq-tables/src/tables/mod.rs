@@ -48,6 +48,7 @@ tables! {
     mutations::Mutations,
     database_replicas::DatabaseReplicas,
     database_ddl_queue::DatabaseDdlQueue,
+    schema_drift::SchemaDrift,
     clusters::Clusters,
     macros::Macros,
     catalog_databases::Databases,

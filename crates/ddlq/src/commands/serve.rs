@@ -1,17 +1,20 @@
 //! `ddlq serve`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use datafusion::prelude::SessionContext;
 use ddlq_flight::FlightSqlServer;
+use ddlq_history::HistoryStore;
 use ddlq_queue::{CacheOptions, Queue};
 use ddlq_serve::{Limits, Options, ServeError, metrics};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use super::record::RecordArgs;
 use crate::signals::on_shutdown_signal;
 use crate::source::Source;
 use crate::values::{positive_seconds, seconds};
@@ -26,6 +29,11 @@ pub struct ServeArgs {
     /// Also serve Prometheus metrics at this address, under /metrics
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<String>,
+    /// Also record a history in this directory, as ddlq record does
+    #[arg(long, value_name = "DIR")]
+    pub record: Option<PathBuf>,
+    #[command(flatten)]
+    recording: RecordArgs,
     #[command(flatten)]
     flight: FlightArgs,
 }
@@ -78,14 +86,26 @@ pub async fn run(source: &Source, arguments: ServeArgs) -> Result<()> {
     let stop = on_shutdown_signal()?;
     let flight = &arguments.flight;
     let context = SessionContext::new_with_config(Source::session_config());
-    let queue = flight.cached(source.queue.clone());
+    let mut queue = flight.cached(source.queue.clone());
+    if arguments.record.is_none() && arguments.recording.keep.is_some() {
+        crate::output::warn("--keep does nothing without --record DIR");
+    }
+    let recorder =
+        arguments.record.as_ref().map(|directory| arguments.recording.recorder(source, directory)).transpose()?;
+    if let Some(directory) = source.arguments.history.as_ref().filter(|_| recorder.is_some()) {
+        queue = queue.with_history(Arc::new(HistoryStore::open_later(directory, source.history_span()?)));
+    }
     flight.register_tables(source, queue.clone(), &context)?;
     let metrics = async {
         let Some(address) = &arguments.metrics_listen else { return Ok(()) };
         let listener = bind(address).await?;
         Ok(metrics::serve(listener, queue.clone(), source.diagnosis_options(), stop.clone().cancelled_owned()).await?)
     };
-    tokio::try_join!(flight.serve(source, &context, &arguments.listen, stop.clone()), metrics).map(drop)
+    let record = async {
+        let Some(recorder) = recorder else { return Ok(()) };
+        Ok(recorder.run(stop.clone()).await?)
+    };
+    tokio::try_join!(flight.serve(source, &context, &arguments.listen, stop.clone()), metrics, record).map(drop)
 }
 
 async fn bind(address: &str) -> Result<TcpListener> {

@@ -24,6 +24,12 @@ pub struct SourceArgs {
     /// A file from `ddlq dump` or an export of system.zookeeper; - is standard input
     #[arg(long, global = true, value_name = "FILE")]
     pub snapshot: Option<PathBuf>,
+    /// A directory from `ddlq record`. Beside a live source, it tells doctor and replay what has been cleaned
+    #[arg(long, global = true, value_name = "DIR")]
+    pub history: Option<PathBuf>,
+    /// Leave out a history's entries from before this time, except those that still wait for a host
+    #[arg(long, global = true, value_name = "TIME", conflicts_with = "now")]
+    pub since: Option<String>,
     /// An embedded cluster whose queue is stuck
     #[arg(long, global = true)]
     pub demo: bool,
@@ -39,7 +45,7 @@ pub struct SourceArgs {
     /// The zone to show times in, and to read times without one in [default: the config's, else the local one]
     #[arg(long, global = true, value_name = "ZONE", value_parser = parse_zone)]
     pub timezone: Option<Tz>,
-    /// A snapshot's clock [default: when it was dumped, else its newest mtime]
+    /// The time to show of a history, or a snapshot's clock [default: when it was dumped, else its newest mtime]
     #[arg(long, global = true, value_name = "TIME")]
     pub now: Option<String>,
     /// Show passwords and keys instead of [HIDDEN]
@@ -74,6 +80,9 @@ pub struct ThresholdArgs {
     /// An older failure is only information [default: 86400]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     pub recent_failures: Option<Duration>,
+    /// A difference between hosts that is meant: DATABASE, TABLE or DATABASE.TABLE, perhaps with :WHAT; * is any text; may be repeated
+    #[arg(long, global = true, value_name = "PATTERN", value_delimiter = ',')]
+    pub drift_ignore: Vec<String>,
     /// The age at which an entry may be cleaned away [default: the config's, else 604800]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     pub task_max_lifetime: Option<Duration>,
@@ -121,10 +130,33 @@ pub struct ConnectionArgs {
 }
 
 impl SourceArgs {
+    /// Whether the znodes come from the history, rather than from a source beside it.
+    pub fn is_history_alone(&self) -> bool {
+        let is_live = self.zookeeper.is_some() || self.config.is_some();
+        self.history.is_some() && self.snapshot.is_none() && !self.demo && (!is_live || self.now.is_some())
+    }
+
+    /// For a query of the same snapshot or history, if one is read.
+    pub fn to_command_line_of_copy(&self, paths: &QueuePaths) -> Option<String> {
+        let (flag, path) =
+            if self.is_history_alone() { ("--history", &self.history) } else { ("--snapshot", &self.snapshot) };
+        let mut line = format!(
+            "{flag} {} --queue-path {}",
+            shell_word(&path.as_ref()?.display().to_string()),
+            shell_word(paths.queue())
+        );
+        if let Some(time) = self.now.as_ref().filter(|_| self.is_history_alone()) {
+            line += &format!(" --now {}", shell_word(time));
+            line.extend(self.timezone.map(|zone| format!(" --timezone {zone}")));
+        }
+        Some(line)
+    }
+
     /// The options that name this source again, for commands to paste. Repairs need the ensemble behind a snapshot, so
     /// a placeholder stands for that. `paths` are those in use, which a snapshot may have given.
     pub fn to_command_line(&self, paths: &QueuePaths) -> String {
-        let may_be_unsaid = self.snapshot.is_some() && (self.config.is_some() || *paths != QueuePaths::default());
+        let is_copy = self.snapshot.is_some() || self.is_history_alone();
+        let may_be_unsaid = is_copy && (self.config.is_some() || *paths != QueuePaths::default());
         let path = |typed: &Option<String>, in_use: &str| typed.clone().or(may_be_unsaid.then(|| in_use.into()));
         let connection = &self.connection;
         let switches = [
@@ -132,11 +164,12 @@ impl SourceArgs {
             ("--zookeeper-tls", connection.zookeeper_tls),
             ("--zookeeper-tls-no-verify", connection.zookeeper_tls_no_verify),
         ];
-        let needs_placeholder = self.snapshot.is_some() && self.config.is_none();
+        let needs_placeholder = is_copy && self.config.is_none();
         let file = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let values = [
             ("--zookeeper", self.zookeeper.clone().or(needs_placeholder.then(|| "HOST:PORT".into()))),
             ("--config", file(&self.config)),
+            ("--history", file(&self.history)),
             ("--queue-path", path(&self.queue_path, paths.queue())),
             ("--replicas-path", path(&self.replicas_path, paths.replicas())),
             ("--zookeeper-user", connection.zookeeper_user.clone()),

@@ -1,6 +1,6 @@
 //! The time zone, and a snapshot's clock.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use chrono_tz::Tz;
 use ddlq_protocol::Timestamp;
 use ddlq_queue::Queue;
@@ -22,11 +22,14 @@ pub fn local_zone() -> Tz {
     })
 }
 
+pub fn read_time(flag: &str, text: &str, zone: Tz) -> Result<Timestamp> {
+    let time = parse_time(text, zone).map(Timestamp::from_millis);
+    time.ok_or_else(|| anyhow!("cannot read {flag} {text:?}; write YYYY-MM-DD hh:mm:ss or ISO 8601"))
+}
+
 /// A snapshot's `queue`, with its clock set to the `text` of `--now`.
 pub fn set_clock(queue: Queue, text: &str, zone: Tz) -> Result<Queue> {
-    let Some(now) = parse_time(text, zone).map(Timestamp::from_millis) else {
-        bail!("cannot read --now {text:?}; write YYYY-MM-DD hh:mm:ss or ISO 8601");
-    };
+    let now = read_time("--now", text, zone)?;
     if now.as_secs() < queue.ensemble().now().as_secs() {
         let time = now.in_zone(zone).naive_local();
         output::warn(&format!("--now is {time}, before the snapshot was taken, so trouble may not show"));

@@ -4,6 +4,7 @@ mod arguments;
 mod clock;
 mod connection;
 mod demo;
+mod history;
 mod servers;
 
 use std::sync::Arc;
@@ -14,11 +15,13 @@ use arguments::ThresholdArgs;
 use chrono_tz::Tz;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use ddlq_config::{ServerConfig, text_file};
+use ddlq_executor::HostUrls;
 use ddlq_protocol::QueuePaths;
-use ddlq_queue::diagnosis::{self, shell_word};
+use ddlq_queue::diagnosis;
 use ddlq_queue::{HostQueries, Queue, Replication, Retention, SearchOptions, Secrets};
 use ddlq_sql::ClickHouseSql;
 use ddlq_store::{SnapshotStore, Store, ZooKeeperConfig, ZooKeeperStore};
+pub use history::HistoryUse;
 
 use crate::output;
 
@@ -28,14 +31,14 @@ pub struct Source {
     pub zone: Tz,
     pub arguments: SourceArgs,
     /// Set if the user has said where the servers are.
-    pub host_queries: Option<Arc<dyn HostQueries>>,
+    pub host_urls: Option<Arc<HostUrls>>,
     /// How to connect, if it is a live ensemble.
     live: Option<ZooKeeperConfig>,
 }
 
 impl Source {
     /// Reads files, but does not yet connect.
-    pub async fn open(arguments: SourceArgs) -> Result<Self> {
+    pub async fn open(arguments: SourceArgs, history_use: HistoryUse) -> Result<Self> {
         let mut config = arguments.config.as_deref().map(ServerConfig::load).transpose()?.unwrap_or_default();
         for warning in &config.warnings {
             output::warn(warning);
@@ -47,8 +50,15 @@ impl Source {
             max_tasks_in_queue: max_tasks_in_queue.unwrap_or(config.retention.max_tasks_in_queue),
             cleanup_delay_period: cleanup_delay_period.unwrap_or(config.retention.cleanup_delay_period),
         };
+        let history_as_source =
+            arguments.history.as_ref().filter(|_| arguments.is_history_alone() && history_use != HistoryUse::Writes);
         let mut live = None;
         let store: Arc<dyn Store> = match (&arguments.zookeeper, &arguments.snapshot, arguments.demo) {
+            _ if let Some(directory) = history_as_source => {
+                let history = history::open(directory, &arguments, zone, &history_use).await?;
+                config.paths = history.paths();
+                history
+            }
             (None, None, true) => {
                 config.topology = demo::topology();
                 config.paths = QueuePaths::default();
@@ -66,7 +76,9 @@ impl Source {
                 Arc::new(snapshot)
             }
             (None, None, false) if arguments.config.is_none() => {
-                bail!("no source given; use --zookeeper HOST:PORT, --config FILE, --snapshot FILE or --demo")
+                bail!(
+                    "no source given; use --zookeeper HOST:PORT, --config FILE, --snapshot FILE or --demo, or read a --history DIR"
+                )
             }
             (_, None, false) => {
                 let settings = connection::settings(&arguments, &config)?;
@@ -81,14 +93,34 @@ impl Source {
         );
         let secrets = if arguments.show_secrets { Secrets::Shown } else { Secrets::Masked };
         let mut queue = Queue::new(store).with_paths(paths).with_secrets(secrets).with_hosts_of(&config.topology);
-        if let Some(text) = &arguments.now {
+        if let Some(text) = arguments.now.as_ref().filter(|_| history_as_source.is_none()) {
             if arguments.snapshot.is_none() {
-                bail!("--now sets a snapshot's clock; leave it out for a live source");
+                bail!("--now sets a snapshot's clock, or picks a time of a --history; leave it out for a live source");
             }
             queue = clock::set_clock(queue, text, zone)?;
         }
-        let host_queries = arguments.servers.host_queries(&config.topology)?;
-        Ok(Self { queue, config, zone, arguments, host_queries, live })
+        if arguments.since.is_some() && arguments.history.is_none() {
+            bail!("--since bounds a history; add --history DIR");
+        }
+        if let Some(directory) = &arguments.history
+            && history_as_source.is_none()
+            && history_use.needs_it_beside_live_source()
+        {
+            if arguments.snapshot.is_some() {
+                bail!("more than one source given; use only one of --snapshot and --history");
+            }
+            queue = queue.with_history(history::open(directory, &arguments, zone, &history_use).await?);
+        }
+        let host_urls = arguments.servers.host_urls(&config.topology)?;
+        Ok(Self { queue, config, zone, arguments, host_urls, live })
+    }
+
+    pub fn history_span(&self) -> Result<ddlq_history::Span> {
+        history::span(&self.arguments, self.zone)
+    }
+
+    pub fn host_queries(&self) -> Option<Arc<dyn HostQueries>> {
+        Some(self.host_urls.clone()?)
     }
 
     /// The queue through a second client. A request that times out ends its session, and with it all of that
@@ -136,14 +168,9 @@ impl Source {
         options.server_options = self.arguments.servers.to_command_line();
         options.topology = self.config.topology.clone();
         options.search = self.search_options();
-        options.host_queries = self.host_queries.clone();
-        options.snapshot_options = self.arguments.snapshot.as_ref().map(|path| {
-            format!(
-                "--snapshot {} --queue-path {}",
-                shell_word(&path.display().to_string()),
-                shell_word(self.queue.paths().queue())
-            )
-        });
+        options.host_queries = self.host_queries();
+        options.drift_ignore = given.drift_ignore.clone();
+        options.snapshot_options = self.arguments.to_command_line_of_copy(self.queue.paths());
         options
     }
 

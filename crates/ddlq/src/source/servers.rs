@@ -8,7 +8,6 @@ use clap::Args;
 use ddlq_config::text_file;
 use ddlq_executor::{ClickHouseConfig, ClickHouseEngine, HostUrls};
 use ddlq_protocol::Topology;
-use ddlq_queue::HostQueries;
 use ddlq_queue::diagnosis::shell_word;
 
 use crate::secrets;
@@ -16,7 +15,7 @@ use crate::secrets;
 #[derive(Args, Clone)]
 #[command(next_help_heading = "ClickHouse servers")]
 pub struct ServerArgs {
-    /// Where doctor, check and kill may reach the hosts: 'http://{host}:8123', or HOST:PORT=URL for each; may be repeated
+    /// Where doctor, check, kill, replay and schema_drift may reach the hosts: 'http://{host}:8123', or HOST:PORT=URL for each; may be repeated
     #[arg(long, global = true, value_name = "URL", value_delimiter = ',')]
     host_url: Vec<String>,
     /// The user to connect as
@@ -47,7 +46,7 @@ impl ServerArgs {
         Ok(Some(ClickHouseEngine::new(config)?))
     }
 
-    pub(super) fn host_queries(&self, topology: &Topology) -> Result<Option<Arc<dyn HostQueries>>> {
+    pub(super) fn host_urls(&self, topology: &Topology) -> Result<Option<Arc<HostUrls>>> {
         if self.host_url.is_empty() {
             return Ok(None);
         }

@@ -11,6 +11,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use reqwest::Url;
 
+use super::ClickHouseEngine;
 use super::http::{ClickHouseConfig, Failure, Server};
 use crate::Unavailable;
 
@@ -74,6 +75,12 @@ impl HostUrls {
 
     fn server_at(&self, url: String) -> Result<Server, Unavailable> {
         Server::new(ClickHouseConfig { url, ..self.login.clone() })
+    }
+
+    /// An engine on the server at the address of `host`. The error says why it has none.
+    pub(crate) fn engine(&self, host: &HostId) -> Result<ClickHouseEngine, Unavailable> {
+        let url = self.url_of(host).map_err(|why| Unavailable(why.into()))?;
+        Ok(ClickHouseEngine { server: self.server_at(url)? })
     }
 
     fn pinned_url(&self, host: &HostId) -> Option<&String> {

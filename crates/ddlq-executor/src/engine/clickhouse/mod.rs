@@ -15,6 +15,7 @@ use super::{Engine, Executed, Task, Unavailable};
 pub use host_urls::HostUrls;
 pub use http::ClickHouseConfig;
 use http::{Failure, Server};
+pub(crate) use queued::database_of;
 
 /// URL parameters that are not settings of the statement, and so must not come from an entry.
 const RESERVED: &[&str] = &[
@@ -115,7 +116,7 @@ impl Engine for ClickHouseEngine {
         let Some(table) = statement.tables().into_iter().next().filter(|_| statement.runs_once_per_shard()) else {
             return Ok(false);
         };
-        let database = queued::database_of(&table, task);
+        let database = database_of(&table, task.database.as_deref());
         let name = quote_string(&table.name);
         let sql = format!("SELECT engine FROM system.tables WHERE database = {database} AND name = {name}");
         let engine = self.query(&sql).await?;

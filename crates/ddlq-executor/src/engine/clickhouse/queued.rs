@@ -27,7 +27,10 @@ pub(super) async fn refusal(server: &Server, task: &Task) -> Result<Option<Outco
         return Ok(Some(before_execution(codes::ACCESS_DENIED, &why)));
     }
     for table in changed_tables(&statement) {
-        let sql = format!("SELECT engine FROM system.databases WHERE name = {}", database_of(&table, task));
+        let sql = format!(
+            "SELECT engine FROM system.databases WHERE name = {}",
+            database_of(&table, task.database.as_deref())
+        );
         if server.select(&sql).await?.trim() == "Replicated" {
             let why = format!(
                 "{table} is in a Replicated database, which would run the statement on every replica once for each host; \
@@ -40,9 +43,8 @@ pub(super) async fn refusal(server: &Server, task: &Task) -> Result<Option<Outco
 }
 
 /// A table's database, as a SQL expression.
-pub(super) fn database_of(table: &ObjectName, task: &Task) -> String {
-    let name = table.database.as_ref().or(task.database.as_ref());
-    name.map_or("currentDatabase()".into(), |name| quote_string(name))
+pub(crate) fn database_of(table: &ObjectName, default: Option<&str>) -> String {
+    table.database.as_deref().or(default).map_or("currentDatabase()".into(), quote_string)
 }
 
 async fn is_logged_in_as(server: &Server, user: &str, roles: &[String]) -> Result<bool, Failure> {

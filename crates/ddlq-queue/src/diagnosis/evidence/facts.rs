@@ -10,6 +10,7 @@ use super::questions::Questions;
 use crate::diagnosis::levels::Severity;
 use crate::diagnosis::options::Options;
 use crate::on_cluster::details::Details;
+use crate::on_cluster::records::Replayed;
 use crate::surroundings::Surroundings;
 use crate::surroundings::tables::{Tables, Target};
 use crate::{EntryState, Host, HostProgress, HostView, Reading, ShardState};
@@ -67,6 +68,15 @@ impl<'a> Facts<'a> {
     /// They are read for the entries that a host is at or has failed.
     pub(crate) fn details(&self, index: usize) -> Option<&'a Details> {
         self.reading.details.get(&index)
+    }
+
+    /// Whether `ddlq ack` or `ddlq replay` has settled the entry on `host`.
+    pub(crate) fn is_dealt_with(&self, index: usize, host: &Host) -> bool {
+        let entry = self.entry(index);
+        let records = &self.reading.records;
+        self.details(index).is_some_and(|details| details.is_acked(host))
+            || matches!(records.replay_of(&entry.submission, host), Some(Replayed::Done { .. }))
+            || entry.cleaning.is_some() && records.acks_cleaned(&entry.submission, host)
     }
 
     /// How often a host has started the entry and left it without a mark.
@@ -133,8 +143,7 @@ impl<'a> Facts<'a> {
 
     /// Whether the config has this cluster, and does not list `host` in it.
     pub(crate) fn is_out_of_config(&self, host: &Host, cluster: &str) -> bool {
-        let listed = self.options.topology.clusters.get(cluster);
-        listed.is_some_and(|cluster| !cluster.replicas().any(|replica| host.is(&replica.host)))
+        self.options.is_out_of_config(host, cluster)
     }
 
     /// Whether the config, or else the newest entry for `cluster`, no longer lists `host` in it.

@@ -110,8 +110,7 @@ impl<'a> Failure<'a> {
 
     /// Whether the error says that the table, column or the like was already there.
     pub(crate) fn is_about_what_exists(&self) -> bool {
-        let code = self.mark.outcome.code;
-        code == codes::DUPLICATE_COLUMN || codes::name(code).is_some_and(|name| name.ends_with("_ALREADY_EXISTS"))
+        self.mark.outcome.is_about_what_exists()
     }
 
     /// The hosts whose mark says 0, though the entry was killed there or may have been applied twice.
@@ -130,7 +129,7 @@ impl<'a> Failure<'a> {
             } else {
                 continue;
             };
-            if !details.is_acked(host) {
+            if !facts.is_dealt_with(index, host) {
                 failures.push(Self { has_succeeded_elsewhere: true, ..Self::new(facts, index, host, mark, cause) });
             }
         }
@@ -141,8 +140,7 @@ impl<'a> Failure<'a> {
         let entry = facts.entry(index);
         let effect = |progress| facts.reading.effect(index, progress);
         let has_succeeded_elsewhere = entry.hosts.iter().any(|progress| matches!(effect(progress), Effect::Succeeded));
-        let is_acked =
-            |progress: &HostProgress| facts.details(index).is_some_and(|details| details.is_acked(&progress.host));
+        let is_acked = |progress: &HostProgress| facts.is_dealt_with(index, &progress.host);
         let mut failures = Vec::new();
         // A refusal to read is `unreadable-entry`.
         for progress in
@@ -194,11 +192,6 @@ fn cause_beside_peer(facts: &Facts, entry: &EntryState, host: &Host, peer: &Host
 fn cause(facts: &Facts, index: usize, statement: &Statement, on: &Host, mark: &Mark) -> FailureCause {
     let details = facts.details(index);
     let outcome = &mark.outcome;
-    let is_missing = matches!(
-        outcome.code,
-        codes::UNKNOWN_TABLE | codes::UNKNOWN_DATABASE | codes::UNKNOWN_USER | codes::UNKNOWN_ROLE
-    );
-    let is_drop = statement.tokens().first().is_some_and(|verb| verb.is("DROP"));
     let shard = details.and_then(|details| details.shard_of(on));
     if outcome.is_skip() {
         if is_back(facts, index, on, mark) { FailureCause::SkippedAndBack } else { FailureCause::Skipped }
@@ -210,7 +203,7 @@ fn cause(facts: &Facts, index: usize, statement: &Statement, on: &Host, mark: &M
         }
     } else if shard.is_some_and(|shard| shard.is_out_of_tries()) {
         FailureCause::OutOfTries
-    } else if is_drop && is_missing && outcome.is_rejection(statement) {
+    } else if outcome.found_nothing_to_drop(statement) {
         FailureCause::AlreadyGone
     } else if facts.restarts(index) > 0 || shard.is_some_and(|shard| shard.tries > Some(1)) {
         FailureCause::Interrupted

@@ -1,13 +1,14 @@
-//! `missed-entries`: the cleaner may have removed entries before a host ran them. They leave no trace, so this goes by
-//! how late the host came to the oldest one that is left.
+//! `missed-entries`: the cleaner has removed entries before a host ran them. A history names them. Without one they leave no
+//! trace, so this goes by how late the host came to the oldest one that is left.
 
 use ddlq_protocol::{Timestamp, entry_name, entry_number};
 
 use super::prelude::*;
-use crate::{EntryState, HostProgress, HostView, Mark};
+use crate::{EntryState, HostProgress, HostView, Lack, LackCause, Mark, OmissionKind, Shortfall};
 
 pub(super) const RULE: Rule = Rule { find: Find::InEachLog(find), needs_second_reading: false };
 
+const ONCE_DEALT_WITH: &str = "Once it is dealt with, say so, and it stops alerting:";
 /// A host may well be one or two entries behind its peers.
 const SHORTEST_WINDOW: u64 = 3;
 
@@ -16,7 +17,71 @@ fn find(evidence: &Evidence) -> Vec<Trouble> {
         return evidence.reading.hosts.iter().filter_map(|view| out_of_the_log(evidence, view)).collect();
     }
     let members = evidence.reading.hosts.iter().filter(|view| !evidence.has_left_its_clusters(view));
-    members.filter_map(|view| overtaken(evidence, view)).collect()
+    let past = &evidence.surroundings.past;
+    let unrecorded = members.filter(|view| !past.known_hosts.contains(&view.host.id));
+    let mut found: Vec<_> = past.shortfalls.iter().filter_map(|shortfall| recorded(evidence, shortfall)).collect();
+    found.extend(unrecorded.filter_map(|view| overtaken(evidence, view)));
+    found
+}
+
+fn recorded(evidence: &Evidence, shortfall: &Shortfall) -> Option<Trouble> {
+    let host = &shortfall.host;
+    let lost: Vec<_> = shortfall.lacks.iter().filter(|lack| lack.cause == LackCause::Lost).collect();
+    let open: Vec<_> = lost.iter().filter(|lack| lack.is_open()).collect();
+    let (first, last) = (open.first()?, open.last()?);
+    let is_in_doubt =
+        |lack: &Lack| lack.omission.as_ref().is_some_and(|omission| omission.kind == OmissionKind::InDoubt);
+    let is_certain = !lost.iter().any(|lack| is_in_doubt(lack));
+    let how = if is_certain { "before this host ran them" } else { "with no mark of this host's on record" };
+    let mut seen = format!("The cleaner took {} {how}: {}.", entries(lost.len()), runs_of(&lost));
+    seen += &format!(" The first that it still needs is {}.", described(&first.entry));
+    for spot in shortfall.blind_spots.iter().take(1) {
+        seen += &format!(" There may be more, since {spot}.");
+    }
+
+    let to_run: Vec<_> = shortfall.lacks.iter().filter(|lack| lack.omission.is_none()).collect();
+    let replay = Step::Replay { host: host.clone() };
+    let is_offline = evidence.reading.hosts.iter().any(|view| view.host == *host && view.online == Some(false));
+    let remedy = if to_run.is_empty() {
+        let advice = "None of them is safe to run as it stands. This says why. Compare the host with a peer, and mend it by hand:";
+        let ack = Step::Ack { entries: vec![last.entry.name().into()], host: Some(host.clone()) };
+        Remedy::new(Action::Inspect, advice)
+            .with_step(Step::ShowReplay { host: host.clone() })
+            .then(ONCE_DEALT_WITH, ack)
+    } else if is_offline {
+        Remedy::new(Action::StartHost, "Keep the history, and bring the server back.")
+            .then("Once it has caught up, give it what it lacks:", replay)
+    } else {
+        Remedy::new(Action::Replay, replay_advice(evidence, &to_run)).with_step(replay)
+    };
+    let confidence = if is_certain { Confidence::High } else { Confidence::Medium };
+    Some(
+        Trouble::new(Severity::Warning, seen, remedy)
+            .on_host(host)
+            .at_entry(&first.entry, 0)
+            .with_confidence(confidence),
+    )
+}
+
+fn replay_advice(evidence: &Evidence, to_run: &[&Lack]) -> String {
+    let mut needs = vec!["--yes"];
+    needs.extend(evidence.options.host_queries.is_none().then_some("--host-url"));
+    needs.extend(to_run.iter().any(|lack| lack.is_destructive).then_some("--allow-destructive"));
+    format!(
+        "This prints the {} that it lacks, and with {} runs them there:",
+        counted(to_run.len(), "statement"),
+        needs.join(" and ")
+    )
+}
+
+/// Such as `query-0000000003 to query-0000000007, query-0000000009`.
+fn runs_of(lacks: &[&Lack]) -> String {
+    let number = |lack: &Lack| entry_number(lack.entry.name());
+    let runs = lacks.chunk_by(|one, next| number(one).is_some_and(|own| number(next) == Some(own + 1)));
+    some_of(runs.map(|run| match run {
+        [first, .., last] => format!("{} to {}", first.entry.name(), last.entry.name()),
+        _ => run[0].entry.name().to_owned(),
+    }))
 }
 
 fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
@@ -27,7 +92,8 @@ fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
     let came_at = progress.mark().filter(|mark| !mark.outcome.is_skip() && !mark.is_unreadable)?.written_at();
     let mut earlier = evidence.entries().take_while(|entry| entry.name() < first.name());
     let is_new_in_cluster = earlier.any(|entry| entry.submission.cluster == first.submission.cluster);
-    let is_acked = evidence.reading.late_acks.iter().any(|ack| ack.covers(&view.host) && ack.written_at >= came_at);
+    let is_acked =
+        evidence.reading.records.late_acks.iter().any(|ack| ack.covers(&view.host) && ack.written_at >= came_at);
     if is_new_in_cluster || is_acked {
         return None;
     }
@@ -56,10 +122,7 @@ fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
         "Compare the result of this on that host and on a peer, and create or alter there what it lacks:",
     )
     .with_step(Step::ServerSql(tables.into()))
-    .then(
-        "Once it is dealt with, say so, and it stops alerting:",
-        Step::Ack { entries: vec![newest_cleaned.clone()], host: Some(view.host.clone()) },
-    );
+    .then(ONCE_DEALT_WITH, Step::Ack { entries: vec![newest_cleaned.clone()], host: Some(view.host.clone()) });
     let trouble = Trouble::new(evidence.severity_by_age(came_at), seen, remedy).on_host(&view.host);
     Some(Trouble { entry: Some(newest_cleaned), ..trouble }.with_confidence(confidence))
 }

@@ -70,4 +70,5 @@ kinds! {
     SplitReplicas = "split-replicas", rank 115, in split_replicas;
     MissedEntries = "missed-entries", rank 105, in missed_entries;
     IncompleteReading = "incomplete-reading", rank 200, in incomplete_reading;
+    SchemaDrift = "schema-drift", rank 135, in schema_drift;
 }

@@ -20,8 +20,9 @@ fn find_on_host(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
         entries(passed.len()),
         some_of(passed.iter().map(|entry| described(entry)))
     );
-    let remedy =
-        Remedy::new(Action::Inspect, "Compare the schema and apply the statement by hand if it is still wanted.").then(
+    let remedy = Remedy::new(Action::Inspect, "Compare the schema, and decide whether the statement is still wanted.")
+        .then("If so, this prints it, and can run it there:", Step::Replay { host: view.host.clone() })
+        .then(
             "A restart would run it late and out of order, unless you skip it:",
             Step::skip(first, &view.host, view.online != Some(false)),
         );
@@ -50,7 +51,9 @@ mod tests {
         expect![[r#"
             skipped-entry warning b 1 1, high, inspect
             It has finished later entries but has no mark on 1 entry: query-0000000001 (DROP TABLE t ON CLUSTER c).
-            Compare the schema and apply the statement by hand if it is still wanted.
+            Compare the schema, and decide whether the statement is still wanted.
+            If so, this prints it, and can run it there:
+            ddlq replay --host b:9000
             A restart would run it late and out of order, unless you skip it:
             ddlq skip --entry query-0000000001 --host b:9000 --force
         "#]]

@@ -10,7 +10,7 @@ use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use ddlq_protocol::replication::{CLICKHOUSE_PLACE, DATABASES_PLACE, Location, RootKind, TABLES_PLACE};
-use ddlq_store::{Coverage, path};
+use ddlq_store::{Coverage, RecordedSearch, path};
 use tokio::time::Instant;
 
 use super::gaps::Gap;
@@ -93,14 +93,14 @@ impl Replication {
     /// Searches for the roots of replicated tables. It fails on a copy that has not recorded any.
     pub async fn find_tables(&self) -> Result<Roots> {
         let search = self.search(RootKind::Table).await?;
-        self.check_recorded(&search.tables, "replicated tables")?;
+        self.check_recorded(&search.tables, RootKind::Table)?;
         Ok(Roots { paths: search.tables, names: search.names })
     }
 
     /// Searches for the roots of Replicated databases. It fails on a copy that has not recorded any.
     pub async fn find_databases(&self) -> Result<Roots> {
         let search = self.search(RootKind::Database).await?;
-        self.check_recorded(&search.databases, "Replicated databases")?;
+        self.check_recorded(&search.databases, RootKind::Database)?;
         Ok(Roots { paths: search.databases, names: search.names })
     }
 
@@ -108,17 +108,24 @@ impl Replication {
     pub(crate) async fn find_tables_and_databases(&self) -> Result<(Roots, Vec<String>)> {
         let search = self.search(RootKind::Table).await?;
         let any_roots = if search.tables.is_empty() { &search.databases } else { &search.tables };
-        if self.check_recorded(any_roots, "").is_err() {
-            self.gaps().add(Gap::NotRecorded(self.queue.store().describe()));
+        let store = self.queue.store();
+        if self.check_recorded(any_roots, RootKind::Database).is_err() {
+            self.gaps().add(Gap::NotRecorded(store.describe()));
+        } else if matches!(store.coverage(), Coverage::Logs(_)) {
+            self.gaps().add(Gap::TablesNotRecorded(store.describe()));
         }
         Ok((Roots { paths: search.tables, names: search.names }, search.databases))
     }
 
-    fn check_recorded(&self, roots: &[String], what: &'static str) -> Result<()> {
+    fn check_recorded(&self, roots: &[String], kind: RootKind) -> Result<()> {
         let store = self.queue.store();
+        let what = if kind == RootKind::Table { "replicated tables" } else { "Replicated databases" };
         match store.coverage() {
             Coverage::Whole => {}
-            Coverage::Searched(search) => {
+            Coverage::Logs(_) if kind == RootKind::Table => {
+                return Err(QueueError::NotRecorded { what, store: store.describe() });
+            }
+            Coverage::Searched(search) | Coverage::Logs(search) => {
                 for message in search.gaps {
                     self.gaps().add(Gap::Recorded(message));
                 }
@@ -131,6 +138,14 @@ impl Replication {
 
     /// A search for tables finds all databases too, since their definitions say where tables are.
     pub(super) async fn search(&self, wanted: RootKind) -> Result<Search> {
+        if let Coverage::Logs(RecordedSearch { places, .. }) = self.queue.store().coverage() {
+            let names = if places.is_empty() {
+                Names::default()
+            } else {
+                self.read_statements(RootKind::Database).await?.names
+            };
+            return Ok(Search { tables: Vec::new(), databases: places.clone(), places, names });
+        }
         let earlier = self.recall();
         let mut walk = Walk::new(self, &earlier.directories);
 

@@ -85,6 +85,7 @@ async fn look(source: &Source, arguments: &DoctorArgs) -> Result<ExitCode> {
                 findings: &findings,
                 options: &options,
                 zone: source.zone,
+                is_of_history: source.queue.store().recording().is_some(),
                 shows_all: arguments.all,
                 shows_running: arguments.watch,
             };

@@ -10,7 +10,7 @@ use ddlq_queue::{HostProgress, Reading};
 use super::block::Block;
 use super::paragraph::{heading, is_same_trouble_on_another_host, paragraph, style};
 use super::picture;
-use crate::output::paint;
+use crate::output::{name_flags, paint};
 
 /// Without `--all`.
 const MAX_DATABASES_DRAWN: usize = 2;
@@ -21,6 +21,7 @@ pub(super) struct Report<'a> {
     pub(super) findings: &'a [Finding],
     pub(super) options: &'a Options,
     pub(super) zone: Tz,
+    pub(super) is_of_history: bool,
     pub(super) shows_all: bool,
     pub(super) shows_running: bool,
 }
@@ -77,12 +78,18 @@ impl Report<'_> {
     fn overview(&self, screen: &Screen) -> Block {
         let mut block = Block::default();
         block.push(self.verdict());
-        if self.reading.is_snapshot {
+        if self.is_of_history {
+            block.push_wrapped(
+                "This is a history, so nothing could be confirmed by a second look. --now picks a time in it.",
+                "",
+                screen.width,
+            );
+        } else if self.reading.is_snapshot {
             let caveat = "This is a snapshot, so nothing could be confirmed by a second look. --now moves its clock.";
             block.push_wrapped(caveat, "", screen.width);
         }
         for note in self.reading.notes().iter().take(self.at_most(MAX_NOTES)) {
-            block.push_wrapped(&format!("Note: {note}."), "", screen.width);
+            block.push_wrapped(&format!("Note: {}.", name_flags(note.clone())), "", screen.width);
         }
         let is_of_interest = |log: &&Reading| {
             unfinished(log) > 0

@@ -29,7 +29,8 @@ pub struct KillArgs {
 
 pub async fn run(source: &Source, arguments: KillArgs) -> Result<()> {
     let one_server = source.arguments.servers.engine(arguments.url.as_deref())?;
-    let urls = source.host_queries.as_deref().filter(|_| one_server.is_none());
+    let host_queries = source.host_queries();
+    let urls = host_queries.as_deref().filter(|_| one_server.is_none());
     let can_reach = one_server.is_some() || urls.is_some();
     let entry = &arguments.target.entry;
     let repair = Repair::plan(&source.queue, entry, Action::Kill(arguments.host)).await?;

@@ -60,8 +60,12 @@ impl Consent {
 }
 
 fn ask_for_yes(source: &Source) -> Result<()> {
-    let how = if source.arguments.snapshot.is_some() { "Run it on the ensemble with" } else { "Add" };
-    Ok(show(&format!("Nothing was changed. {how} --yes to do it."))?)
+    Ok(show(&request_for_yes(source))?)
+}
+
+pub fn request_for_yes(source: &Source) -> String {
+    let how = if source.queue.store().frozen_at().is_some() { "Run it on the ensemble with" } else { "Add" };
+    format!("Nothing was changed. {how} --yes to do it.")
 }
 
 fn step_for_each(verb: &str, entries: &[Arc<EntryState>]) -> Vec<String> {

@@ -83,6 +83,11 @@ fn describe(evidence: &Evidence, severity: Severity, failures: &[&Failure]) -> T
     // A second run mends it by itself.
     let is_resubmitted = remedy.action == Action::Resubmit;
     if severity == Severity::Warning && !is_resubmitted {
+        if newest.cause == FailureCause::Rejected && remedy.action == Action::Inspect && !newest.is_about_what_exists()
+        {
+            let advice = "This prints all that such a host lacks, and can run it there:";
+            remedy = remedy.then(advice, Step::Replay { host: newest.host.clone() });
+        }
         let entries = names.iter().take(MOST_AT_ONCE).map(|name| (*name).to_owned()).collect();
         let host = (hosts.len() == 1).then(|| newest.host.clone());
         remedy = remedy.then("Once it is dealt with, say so, and it stops alerting:", Step::Ack { entries, host });

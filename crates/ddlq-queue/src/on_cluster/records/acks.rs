@@ -4,9 +4,10 @@
 
 use ddlq_protocol::znode_names::ALL_HOSTS;
 use ddlq_protocol::{Timestamp, late_ack_name, path, split_late_ack_name};
-use ddlq_store::{Expect, Session, StoreError};
+use ddlq_store::{Expect, Lapse, RecordingGap, Session, StoreError};
 
-use crate::{Host, Queue, Result};
+use super::no_place_beside_queue;
+use crate::{Host, Queue, Result, Submission};
 
 /// Beside the queue, the oldest make room past this number.
 const MAX_LATE_ACKS: usize = 1000;
@@ -21,6 +22,26 @@ pub(crate) struct LateAck {
 impl LateAck {
     pub(crate) fn covers(&self, host: &Host) -> bool {
         split_late_ack_name(&self.name).is_some_and(|(id, _)| id == ALL_HOSTS || id == host.id)
+    }
+
+    pub(crate) fn is_for_all(&self) -> bool {
+        split_late_ack_name(&self.name).is_some_and(|(id, _)| id == ALL_HOSTS)
+    }
+
+    /// Whether it was given for all that a gap in a history hides.
+    pub(crate) fn reaches_end_of(&self, gap: &RecordingGap) -> bool {
+        match &gap.lapse {
+            Lapse::Unseen { last, .. } => {
+                split_late_ack_name(&self.name).is_some_and(|(_, entry)| entry >= last.as_str())
+            }
+            _ => self.written_at >= gap.until,
+        }
+    }
+
+    /// It stands for its own entry and all before it. A name can return after a reset, so the time counts too.
+    pub(super) fn reaches(&self, entry: &Submission) -> bool {
+        let is_up_to_it = split_late_ack_name(&self.name).is_some_and(|(_, last)| entry.name.as_str() <= last);
+        is_up_to_it && entry.created_at() <= self.written_at
     }
 }
 
@@ -37,10 +58,7 @@ impl Queue {
     }
 
     async fn acknowledge_late(&self, session: &dyn Session, name: &str) -> Result<()> {
-        let Some(directory) = self.paths.late_acks() else {
-            let reason = "a queue at the root of a chroot has no place beside it; name the chroot one level higher";
-            return Err(StoreError::Invalid { path: "/".into(), reason: reason.into() }.into());
-        };
+        let directory = self.paths.late_acks().ok_or_else(no_place_beside_queue)?;
         let path = path::join(&directory, name);
         session.create_path(&path).await?;
         // One that is given again counts from now.
