@@ -70,5 +70,5 @@ pub use replication::gaps::{Gap, Gaps};
 pub use replication::handle::Replication;
 pub use replication::search::{Roots, SearchOptions};
 pub use secrets::Secrets;
-pub use shortfall::{Adaptation, Lack, LackCause, Omission, OmissionKind, Shortfall};
+pub use shortfall::{Adaptation, Lack, LackCause, LaterDefinition, Omission, OmissionKind, Shortfall};
 pub use wait::{WaitError, WaitProgress, WaitScope};

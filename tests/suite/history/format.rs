@@ -10,7 +10,12 @@ fn a_history_in_format_1_opens_whole() {
     let directory = data("history-1");
     let source = ["--history", &directory];
     let counts = "SELECT uniqExact(entry), count(), countIf(status = 'Finished') FROM distributed_ddl_queue";
-    expect![[r#""#]].assert_debug_eq(&rows(&source, counts));
+    expect![[r#"
+        [
+            "15|30|22",
+        ]
+    "#]]
+    .assert_debug_eq(&rows(&source, counts));
     let host =
         rows(&source, "SELECT concat(host, ':', toString(port)) FROM ddl_hosts ORDER BY failed DESC LIMIT 1").remove(0);
     let plan = ddlq(&["replay", "--history", &directory, "--host", &host]).success();

@@ -52,7 +52,21 @@ async fn the_servers_show_every_difference_and_no_other() {
     ] {
         lab.server(1).sql(sql).await;
     }
-    expect![[r#""#]].assert_eq(&rows(&lab.source(), DRIFT).join("\n"));
+    expect![[r#"
+        shop|d|dictionary|present|missing
+        shop|m|view|present|missing
+        shop|own|column order|id, n|n, id
+        shop|own|engine|MergeTree|ReplacingMergeTree
+        shop|own|partition key|not set|n
+        shop|own|sorting key|id|(id, n)
+        shop|t|column n|Int32|Int64
+        shop|t|column s|String|missing
+        shop|t|default of n|DEFAULT 1|DEFAULT 2
+        shop|t|index i|missing|id TYPE minmax GRANULARITY 1
+        shop|t|setting merge_with_ttl_timeout|not set|1
+        shop|v|query|SELECT id FROM shop.t|SELECT id FROM shop.t WHERE id > 0
+        stray|\N|database|missing|present"#]]
+    .assert_eq(&rows(&lab.source(), DRIFT).join("\n"));
     assert_eq!(rows(&lab.source(), "SELECT DISTINCT port FROM schema_drift"), [lab.server(1).port.to_string()]);
     lab.diagnosis(&["warning schema-drift inspect"]).await;
 

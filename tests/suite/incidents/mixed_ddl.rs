@@ -1,7 +1,9 @@
 //! Seeded runs of mixed DDL, while one host is away for longer than the cleaner waits. `REPLAY_SEEDS` sets how many.
 
+use ddlq_tests::rows;
+
 use super::lab::REPLICATED;
-use super::outage::Outage;
+use super::outage::{DRIFT, Outage};
 
 const STATEMENTS: usize = 40;
 const INCREMENT: &str = "UPDATE n = n + 1 WHERE 1";
@@ -112,6 +114,7 @@ async fn run(seed: u64) {
     outage.run(&script.join("; "), "").await;
     outage.end().await;
     assert_eq!(outage.lab.ddlq(&["doctor"]).code, 1);
+    assert!(!rows(&outage.lab.source(), DRIFT).is_empty());
     outage.replay(&["--yes", "--allow-destructive"]).success();
     outage.assert_healed().await;
 

@@ -1,8 +1,6 @@
 //! A host lacks statements, and `ddlq replay` brings it back in line.
 
-use std::process::Command;
-
-use ddlq_tests::{Output, data, ddlq, rows};
+use ddlq_tests::{ddlq, rows};
 
 use super::lab::{Lab, REPLICATED, answers};
 use super::outage::{DRIFT, Outage};
@@ -36,14 +34,11 @@ async fn what_the_cleaner_took_is_named_and_replayed_once() {
     outage.end().await;
 
     let headings =
-        ["warning missed-entries replay", "warning finished-with-errors replay", "warning schema-drift inspect"];
+        ["warning missed-entries replay", "warning finished-with-errors inspect", "warning schema-drift inspect"];
     let finding = outage.lab.diagnosis(&headings).await.remove(0);
     finding.says(&["query-0000000001 to query-00000000"]);
-    if std::env::var_os("SAVE_NEW_HISTORY").is_some() {
-        Output::of(Command::new("cp").args(["-r", &outage.history.path, &data("history-1")])).success();
-    }
     let plan = outage.replay(&[]).success();
-    assert!(!plan.contains("ON CLUSTER native ADD") && plan.contains("allow_suspicious_low_cardinality_types = 1"));
+    assert!(plan.lines().all(|line| line.starts_with("--") || !line.contains("ON CLUSTER")));
     outage.lab.paste(&finding.get("command")).fails_with(&["nothing was run", "--allow-destructive"]);
     assert_eq!(outage.lab.server(1).sql("EXISTS default.odd").await, "0\n");
 
@@ -61,14 +56,15 @@ async fn what_its_shard_has_run_is_left_to_replication() {
     outage.begin().await;
     let script = format!(
         "ALTER TABLE default.accounts @ UPDATE balance = balance + 1 WHERE 1; \
-         CREATE TABLE default.late @ (id UInt64) {REPLICATED}; ALTER TABLE default.late @ ADD COLUMN more String"
+         CREATE TABLE default.late @ (id UInt64) {REPLICATED}; ALTER TABLE default.late @ ADD COLUMN more String; \
+         RENAME TABLE default.late TO default.renamed @"
     );
     outage.run(&script, "").await;
     outage.push_out().await;
     outage.end().await;
 
-    let plan = outage.replay(&["--yes"]).success();
-    assert!(plan.contains("has run it for the shard") && plan.contains("Ran 1 statement"));
+    let plan = outage.replay(&["--yes", "--allow-destructive"]).success();
+    assert!(plan.contains("has run it for the shard") && plan.contains("Ran 2 statements"));
     outage.assert_healed().await;
     outage.lab.all_answer("SELECT balance FROM default.accounts", "1").await;
 }

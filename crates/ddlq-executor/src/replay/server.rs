@@ -69,15 +69,13 @@ impl<'a> Server<'a> {
         Ok(Place { shard, database: Some(own[3].clone()).filter(|database| !database.is_empty()) })
     }
 
-    /// The present definition of the table that `create` made, if the server still has that.
-    pub(super) async fn definition_of(&self, create: &Statement<'_>) -> Result<Option<String>> {
-        let condition = match (declared_uuid(create), create.tables().first()) {
-            (Some(uuid), _) => format!("toString(uuid) = {}", quote_string(&uuid)),
-            (None, Some(table)) => {
-                format!("database = {} AND name = {}", database_of(table, None), quote_string(&table.name))
-            }
-            (None, None) => return Ok(None),
-        };
+    /// The present definition of `table`, unless that is gone or is not the one that `create` made.
+    pub(super) async fn definition_of(&self, table: &ObjectName, create: &Statement<'_>) -> Result<Option<String>> {
+        let mut condition = format!("database = {} AND name = {}", database_of(table, None), quote_string(&table.name));
+        if let Some(uuid) = declared_uuid(create) {
+            // Not every kind of database shows its tables' UUIDs.
+            condition = format!("toString(uuid) = {} OR (empty(uuid) AND {condition})", quote_string(&uuid));
+        }
         let mut rows = self.rows(&format!("SELECT create_table_query FROM system.tables WHERE {condition}"), 1).await?;
         Ok(rows.pop().and_then(|mut row| row.pop()))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ddlq_protocol::mask::HIDDEN;
 use ddlq_protocol::{Entry, Statement};
 use ddlq_queue::option_names::HOST_QUERIES;
-use ddlq_queue::{Host, Lack, Queue, Secrets};
+use ddlq_queue::{Host, Lack, LaterDefinition, Queue, Secrets};
 
 use super::adapt;
 use super::server::Server;
@@ -19,6 +19,7 @@ pub struct ReplayStep {
     pub(super) entry: Entry,
     /// Without ON CLUSTER, and adapted as far as can be done beforehand.
     pub(super) sql: String,
+    definition_from: Option<Arc<Host>>,
     obstacle: Option<String>,
     secrets: Secrets,
 }
@@ -45,17 +46,17 @@ impl ReplayStep {
         if lack.adaptation.may_be_there {
             sql = adapt::with_conditions(&sql);
         }
-        let mut step = Self { lack: lack.clone(), entry, sql, obstacle: None, secrets: queue.secrets() };
+        let mut step =
+            Self { lack: lack.clone(), entry, sql, definition_from: None, obstacle: None, secrets: queue.secrets() };
         if let Some(fault) = fault {
             step.obstacle = Some(fault.to_string());
         } else if str::from_utf8(&step.entry.query).is_err() {
             step.obstacle = Some("its statement is not UTF-8".into());
-        } else if let Some(peer) = &lack.adaptation.definition_from {
-            step.obstacle = step.take_definition_from(queue, peer, servers).await.err();
+        } else if let Some(later) = &lack.adaptation.later_definition {
+            step.obstacle = step.take_definition_from(queue, later, servers).await.err();
         }
         // A server hides secrets in a definition too.
-        let may_be_masked =
-            queue.store().frozen_at().is_some() || lack.is_cleaned || lack.adaptation.definition_from.is_some();
+        let may_be_masked = queue.store().frozen_at().is_some() || lack.is_cleaned || step.definition_from.is_some();
         let settings = step.entry.setting_pairs();
         if may_be_masked
             && [&step.sql].into_iter().chain(settings.iter().map(|(_, value)| value)).any(|text| text.contains(HIDDEN))
@@ -69,16 +70,19 @@ impl ReplayStep {
     async fn take_definition_from(
         &mut self,
         queue: &Queue,
-        peer: &Arc<Host>,
+        later: &LaterDefinition,
         servers: Option<&HostUrls>,
     ) -> Result<(), String> {
+        let peer = &later.replica;
         let needs = format!("its shard has altered the table since, so it needs the definition that {peer} has now");
         let servers = servers.filter(|_| queue.store().frozen_at().is_none());
         let servers = servers.ok_or_else(|| format!("{needs}, which takes the live ensemble and {HOST_QUERIES}"))?;
-        let fetch =
-            async { Server::reach(queue, servers, peer).await?.definition_of(&Statement::new(&self.sql)).await };
+        let fetch = async {
+            Server::reach(queue, servers, peer).await?.definition_of(&later.table, &Statement::new(&self.sql)).await
+        };
         if let Some(definition) = fetch.await.map_err(|error| format!("{needs}, but {error}"))? {
             self.sql = adapt::with_definition(&self.sql, &definition);
+            self.definition_from = Some(Arc::clone(peer));
         }
         Ok(())
     }
@@ -97,6 +101,11 @@ impl ReplayStep {
     pub fn settings(&self) -> Vec<(String, String)> {
         let masked = |(name, value): (String, String)| (name.clone(), self.secrets.setting(&name, &value));
         self.entry.setting_pairs().into_iter().map(masked).collect()
+    }
+
+    /// Set if the statement has this replica's present definition of the table, in place of its own.
+    pub fn definition_from(&self) -> Option<&Arc<Host>> {
+        self.definition_from.as_ref()
     }
 
     /// Why it cannot be run, if it cannot. A replay stops there.

@@ -17,12 +17,15 @@ const HASHES_PER_QUERY: usize = 2000;
 
 const OWN_DATABASES: &str =
     "FROM system.databases WHERE name NOT IN ('system', 'INFORMATION_SCHEMA', 'information_schema')";
-/// The tables of other databases are another system's, and listing them would ask that system. A view's inner table is named by
-/// its UUID, and its definition is part of the view's.
+/// The tables of any other kind of database are another system's, and listing them would ask that system.
+const ENGINES_WITH_OWN_TABLES: [&str; 7] = ["Atomic", "Ordinary", "Replicated", "Shared", "Memory", "Lazy", "Overlay"];
+
+/// A view's inner table is named by its UUID, and its definition is part of the view's.
 fn own_tables() -> String {
     format!(
-        "FROM system.tables WHERE database IN (SELECT name {OWN_DATABASES} AND engine IN ('Atomic', 'Ordinary', 'Replicated', \
-         'Shared', 'Memory', 'Lazy')) AND name NOT LIKE '.inner%' AND name NOT LIKE '.tmp%'"
+        "FROM system.tables WHERE database IN (SELECT name {OWN_DATABASES} AND engine IN ('{}')) \
+         AND name NOT LIKE '.inner%' AND name NOT LIKE '.tmp%'",
+        ENGINES_WITH_OWN_TABLES.join("', '")
     )
 }
 
@@ -76,6 +79,13 @@ pub(super) async fn compare(
         drift.limits.push("no server lists a table; if they have some, grant SHOW ON *.* to the login".into());
     }
     for (object, listed) in &catalog.objects {
+        let is_foreign = |listed: &&Listed| !ENGINES_WITH_OWN_TABLES.contains(&listed.engine.as_str());
+        if let Some(Listed { engine, .. }) = listed.values().find(is_foreign).filter(|_| object.table.is_none()) {
+            drift.limits.push(format!(
+                "the tables of database {} were not compared, since its engine is {engine}",
+                object.database
+            ));
+        }
         drift.differences.extend(catalog.compare(object, listed, clusters));
     }
     catalog.macros.keys().map(|&at| clusters.servers[at].host.id.clone()).collect()

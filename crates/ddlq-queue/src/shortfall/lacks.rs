@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use ddlq_protocol::{Statement, appends_column};
+use ddlq_protocol::{ObjectName, Statement, appends_column};
 
-use super::footprint::{Deed, name_at_start};
+use super::footprint::{Deed, Object, name_at_start};
 use super::standing::Standing;
 use super::steps::{Step, Steps};
-use super::{Adaptation, Lack, LackCause, Omission, OmissionKind};
-use crate::Host;
+use super::{Adaptation, Lack, LackCause, LaterDefinition, Omission, OmissionKind};
 
 impl Steps<'_> {
     pub(super) fn lacks(&self) -> Vec<Lack> {
@@ -77,30 +76,46 @@ impl Steps<'_> {
             }
         }
         Adaptation {
-            definition_from: self.peer_with_later_definition(at),
+            later_definition: self.later_definition(at),
             may_be_there: step.footprint.deed == Deed::Change && self.earlier(at).any(is_made_late),
             later_columns,
             table_name: step.new_name.clone(),
         }
     }
 
-    /// The replica that has altered the table that the step at `at` creates, under any name that the table has had since.
-    fn peer_with_later_definition(&self, at: usize) -> Option<Arc<Host>> {
-        if !self.all[at].creates_replicated_table() {
-            return None;
-        }
-        let mut names = vec![&self.all[at].footprint];
-        for later in &self.all[at + 1..] {
-            if names.iter().any(|known| known.shares_object_with(&later.footprint)) {
-                match &later.standing {
-                    Standing::RanOnPeer(_, peer) if later.statement.changes_schema() => return Some(Arc::clone(peer)),
-                    _ if later.footprint.deed == Deed::Rename => names.push(&later.footprint),
-                    _ => {}
+    /// Set if the step at `at` creates a replicated table that its shard has altered since, under any name.
+    fn later_definition(&self, at: usize) -> Option<LaterDefinition> {
+        let step = &self.all[at];
+        let mut table = step.statement.tables().into_iter().next().filter(|_| step.creates_replicated_table())?;
+        let mut replica = None;
+        for later in self.all[at + 1..].iter().filter(|later| later.has_run_anywhere()) {
+            if !later.footprint.acts_on(&Object::from(&table)) {
+                continue;
+            }
+            match (later.footprint.deed, &later.standing) {
+                (Deed::Rename, _) => table = name_after(&later.statement, table),
+                (Deed::Drop | Deed::Replace, _) => break,
+                (_, Standing::RanOnPeer(_, peer)) if later.statement.changes_schema() => {
+                    replica = Some(Arc::clone(peer))
                 }
+                _ => {}
             }
         }
-        None
+        Some(LaterDefinition { replica: replica?, table })
     }
+}
+
+/// What `table` is called after a RENAME or an EXCHANGE.
+fn name_after(statement: &Statement, mut table: ObjectName) -> ObjectName {
+    let is_exchange = statement.tokens().first().is_some_and(|verb| verb.is("EXCHANGE"));
+    for [old, new] in statement.tables().as_chunks().0 {
+        if Object::from(old) == Object::from(&table) {
+            table = new.clone();
+        } else if is_exchange && Object::from(new) == Object::from(&table) {
+            table = old.clone();
+        }
+    }
+    table
 }
 
 /// The columns that an ALTER adds without saying where.

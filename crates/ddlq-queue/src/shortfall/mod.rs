@@ -16,7 +16,7 @@ mod timeline;
 
 use std::sync::Arc;
 
-use ddlq_protocol::HostId;
+use ddlq_protocol::{HostId, ObjectName};
 
 use crate::diagnosis::Options;
 use crate::{EntryState, Host, Queue, Result};
@@ -109,15 +109,24 @@ pub enum OmissionKind {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Adaptation {
-    /// Set if it creates a replicated table that its shard has altered since. A new replica must have the definition as it is
-    /// now, which this replica has.
-    pub definition_from: Option<Arc<Host>>,
+    /// Set if it creates a replicated table that its shard has altered since.
+    pub later_definition: Option<LaterDefinition>,
     /// Whether its table is made from a later definition, and so may have its changes already.
     pub may_be_there: bool,
     /// The columns that the host has appended since. Those that the statement appends belong before them.
     pub later_columns: Vec<String>,
     /// Set if the host has renamed its table since: the name that it has now, as SQL.
     pub table_name: Option<String>,
+}
+
+/// Where to find a replicated table's definition as it is now, which a new replica must have.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LaterDefinition {
+    /// A replica that has altered the table.
+    pub replica: Arc<Host>,
+    /// What the table is called there.
+    pub table: ObjectName,
 }
 
 impl Omission {

@@ -121,7 +121,7 @@ fn heading(step: &ReplayStep) -> String {
         ));
     } else if step.statement().contains(HIDDEN) {
         text += &comment("It runs with its real secret, which --show-secrets prints.");
-    } else if let Some(peer) = &lack.adaptation.definition_from {
+    } else if let Some(peer) = step.definition_from() {
         text +=
             &comment(&format!("Its shard has altered the table since, so this is the definition that {peer} has now."));
     }
