@@ -115,9 +115,14 @@ impl Running {
         .await;
     }
 
+    /// `name` is such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        Output::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.id())])).success();
+    }
+
     /// Sends SIGTERM, and returns the exit code.
     pub async fn terminate(&mut self) -> Option<i32> {
-        Output::of(Command::new("sh").args(["-c", &format!("kill {}", self.id())])).success();
+        self.signal("TERM");
         self.exit_code().await
     }
 

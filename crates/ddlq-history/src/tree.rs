@@ -15,10 +15,10 @@ const LONGEST_SHARED_DATA: usize = 8;
 pub(crate) enum Life {
     #[default]
     There,
-    /// It shows only under a znode that is `Kept`.
+    /// It shows only under a znode that is `Remembered`.
     Gone,
     /// An entry or a database that is gone, and shows with all that it had.
-    Kept,
+    Remembered,
 }
 
 #[derive(Default)]

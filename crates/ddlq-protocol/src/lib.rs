@@ -31,7 +31,7 @@ pub use cluster::{Cluster, Replica, Shard, Topology};
 pub use entry::{Entry, EntryError, Tracing};
 pub use host::{HostId, HostIdError};
 pub use paths::{
-    ENTRY_PREFIX, EntryPaths, QueuePaths, ShardPaths, entry_name, entry_number, is_entry_name, late_ack_name,
+    AckScope, ENTRY_PREFIX, EntryPaths, QueuePaths, ShardPaths, entry_name, entry_number, is_entry_name, late_ack_name,
     split_late_ack_name, znode_names,
 };
 pub use statement::{Kind, ObjectName, OnCluster, Statement, appends_column, retyped_column};

@@ -73,14 +73,34 @@ pub fn entry_number(name: &str) -> Option<u64> {
     name.strip_prefix(ENTRY_PREFIX)?.parse().ok()
 }
 
-/// The name of an acknowledgement in [`QueuePaths::late_acks`]. `host_id` may be [`znode_names::ALL_HOSTS`].
-pub fn late_ack_name(host_id: &str, entry: &str) -> String {
-    format!("{host_id}@{entry}")
+/// Which cleaned entries an acknowledgement in [`QueuePaths::late_acks`] is for, beside the one that it names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AckScope {
+    /// No other.
+    Only,
+    /// All before it, known or not.
+    AndEarlier,
+    /// All from this earlier one on. A replay has judged them, and run those that were needed.
+    JudgedFrom(String),
 }
 
-/// The host id and the entry in such a name.
-pub fn split_late_ack_name(name: &str) -> Option<(&str, &str)> {
-    name.split_once('@')
+/// The name of such an acknowledgement. `host_id` may be [`znode_names::ALL_HOSTS`].
+pub fn late_ack_name(host_id: &str, entry: &str, scope: &AckScope) -> String {
+    match scope {
+        AckScope::Only => format!("{host_id}@{entry}@only"),
+        AckScope::AndEarlier => format!("{host_id}@{entry}"),
+        AckScope::JudgedFrom(first) => format!("{host_id}@{entry}@{first}"),
+    }
+}
+
+/// The host id, the entry and the scope in such a name.
+pub fn split_late_ack_name(name: &str) -> Option<(&str, &str, AckScope)> {
+    let (host_id, rest) = name.split_once('@')?;
+    Some(match rest.split_once('@') {
+        Some((entry, "only")) => (host_id, entry, AckScope::Only),
+        Some((entry, first)) => (host_id, entry, AckScope::JudgedFrom(first.into())),
+        None => (host_id, rest, AckScope::AndEarlier),
+    })
 }
 
 /// The two roots: the queue, and the registry in which workers announce themselves.

@@ -40,7 +40,7 @@ pub use error::{Result, StoreError, exists, found};
 pub use memory::{MemoryStore, WriteFault};
 pub use meter::Meter;
 pub use reader::Reader;
-pub use recording::{Cleaning, Lapse, Recording, RecordingGap};
+pub use recording::{Cleaning, GapCause, Recording, RecordingGap};
 pub use session::{Expect, Session, Store, Watch};
 pub use snapshot::SnapshotStore;
 pub use znode::{CreateMode, Node, Stat, Update, WriteOp};

@@ -26,6 +26,8 @@ pub trait Recording: Send + Sync {
 /// The deletion of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cleaning {
+    /// The recorder's last look before it. What a host did from then on may be missing.
+    pub after: Timestamp,
     /// When the recorder noticed it.
     pub at: Timestamp,
     /// False if that was after a gap, in which a host may have run the entry unseen.
@@ -40,13 +42,13 @@ pub struct RecordingGap {
     /// The first such time after it.
     pub until: Timestamp,
     /// What is wrong with the time between.
-    pub lapse: Lapse,
+    pub cause: GapCause,
 }
 
 /// The kind of a [`RecordingGap`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Lapse {
+pub enum GapCause {
     /// Nothing was recorded, for this reason.
     NotRecorded(String),
     /// Entries came and went unseen.
@@ -82,19 +84,19 @@ impl fmt::Display for RecordingGap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let since = self.since.to_utc_text();
         let until = self.until.to_utc_text();
-        match &self.lapse {
-            Lapse::NotRecorded(why) => write!(f, "the history has a gap from {since} to {until}, since {why}"),
-            Lapse::Unseen { log, first, last } => {
+        match &self.cause {
+            GapCause::NotRecorded(why) => write!(f, "the history has a gap from {since} to {until}, since {why}"),
+            GapCause::Unseen { log, first, last } => {
                 let entries = if first == last { first.clone() } else { format!("{first} to {last}") };
                 write!(f, "the history has a gap: {entries} of {log} came and went unseen between {since} and {until}")
             }
-            Lapse::Reset(log) => write!(
+            GapCause::Reset(log) => write!(
                 f,
                 "the history has a gap: {log} was reset between {since} and {until}, and the entries from before have \
                  their time of queueing in their names"
             ),
-            Lapse::Damaged(problem) => write!(f, "the history has a gap from {since} to {until}, since {problem}"),
-            Lapse::ShownInstead => {
+            GapCause::Damaged(problem) => write!(f, "the history has a gap from {since} to {until}, since {problem}"),
+            GapCause::ShownInstead => {
                 write!(f, "the history has a gap at {until}, so it shows the last time recorded before that, {since}")
             }
         }

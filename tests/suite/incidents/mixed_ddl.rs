@@ -128,8 +128,7 @@ async fn run(seed: u64) {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
 async fn after_a_replay_the_hosts_agree_and_nothing_was_changed_twice() {
-    let first = std::env::var("FIRST_SEED").map_or(0, |count| count.parse().unwrap());
-    for seed in first..std::env::var("REPLAY_SEEDS").map_or(2, |count| count.parse().unwrap()) {
+    for seed in 0..std::env::var("REPLAY_SEEDS").map_or(2, |count| count.parse().unwrap()) {
         run(seed).await;
     }
 }

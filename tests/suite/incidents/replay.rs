@@ -174,6 +174,41 @@ async fn what_was_cleaned_while_no_recorder_ran_is_not_guessed_at() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
+async fn what_a_peer_ran_while_the_recorder_stood_still_is_not_run_again() {
+    let mut outage = Outage::prepare(&[1, 2], 2).await;
+    outage.lab.run(&format!("CREATE TABLE default.t @ (id UInt64, n Int64) {REPLICATED}")).await;
+    outage.begin().await;
+    outage.lab.stop(1).await;
+    outage.lab.enqueue("ALTER TABLE default.t @ UPDATE n = n + 1 WHERE 1", "").await;
+    outage.history.shows("SELECT countIf(status = 'Finished') FROM distributed_ddl_queue", "4").await;
+    outage.recorder.signal("STOP");
+    outage.lab.cluster.servers[1].restart().await;
+    answers(outage.lab.server(1), "SELECT count() FROM system.mutations WHERE table = 't'", "1").await;
+    outage.push_out().await;
+    outage.recorder.signal("CONT");
+    outage.end().await;
+
+    let plan = outage.replay(&["--yes", "--allow-destructive"]).success();
+    assert!(plan.contains("may have run it unseen for the shard") && plan.contains("Ran 0 statements"));
+    outage.lab.all_answer("SELECT count() FROM system.mutations WHERE table = 't'", "1").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
+async fn an_ack_settles_only_the_lost_entry_that_it_names() {
+    let mut outage = Outage::prepare(&[1, 1], 1).await;
+    outage.begin().await;
+    outage.run(&format!("CREATE TABLE default.a @ {PLAIN}; CREATE TABLE default.b @ {PLAIN}"), "").await;
+    outage.push_out().await;
+    outage.end().await;
+    outage.lab.server(1).sql(&format!("CREATE TABLE default.b {PLAIN}")).await;
+    outage.lab.ddlq(&["ack", "--entry", "1", "--host", &outage.lab.server(1).host(), "--yes"]).success();
+    assert!(outage.replay(&["--yes", "--allow-destructive"]).success().contains("query-0000000000 has run"));
+    outage.assert_healed().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
 async fn a_failure_that_is_still_in_the_queue_needs_no_history() {
     let mut lab = Lab::start(&[1, 1]).await;
     lab.give_host_urls();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ddlq_protocol::{HostId, is_entry_name};
+use ddlq_protocol::{AckScope, HostId, is_entry_name};
 use ddlq_queue::{EntryState, Host, Queue};
 
 use super::checks::{progress_of, refuse};
@@ -15,11 +15,11 @@ pub struct Acknowledgement {
     name: String,
     entry: Option<Arc<EntryState>>,
     hosts: Vec<Arc<Host>>,
+    is_for_earlier_too: bool,
 }
 
 impl Acknowledgement {
-    /// For what went wrong with the entry `name`, on `host` or else on all. An entry that the cleaner has taken stands for
-    /// all that a host missed until now.
+    /// For what went wrong with the entry `name`, on `host` or else on all.
     pub async fn plan(queue: &Queue, name: &str, host: Option<&HostId>) -> Result<Self> {
         let queue = queue.uncached();
         queue.refuse_database_log().await?;
@@ -31,7 +31,15 @@ impl Acknowledgement {
             None if was_cleaned => host.iter().map(|host| Arc::new(Host::from(*host))).collect(),
             None => return refuse(format!("there is no entry {name}; system.ddl_entries lists them")),
         };
-        Ok(Self { queue, name: name.into(), entry, hosts })
+        Ok(Self { queue, name: name.into(), entry, hosts, is_for_earlier_too: false })
+    }
+
+    /// For all that the cleaner has taken, up to the entry `name`. Without a host, it leaves the entries that a history names.
+    pub async fn plan_up_to(queue: &Queue, name: &str, host: Option<&HostId>) -> Result<Self> {
+        if queue.entry_names().await?.iter().any(|other| other == name) {
+            return refuse(format!("{name} is still in the queue, so it cannot stand for what the cleaner has taken"));
+        }
+        Ok(Self { is_for_earlier_too: true, ..Self::plan(queue, name, host).await? })
     }
 
     /// The entry as it was read, unless it has been cleaned.
@@ -47,6 +55,10 @@ impl Acknowledgement {
     /// Writes it to ZooKeeper, where everyone's doctor sees it.
     pub async fn apply(&self) -> Result<()> {
         let session = self.queue.store().session().await?;
+        if self.is_for_earlier_too {
+            let host = self.hosts.first().map(Arc::as_ref);
+            return Ok(self.queue.acknowledge_cleaned(&*session, &self.name, host, &AckScope::AndEarlier).await?);
+        }
         if self.hosts.is_empty() {
             self.queue.acknowledge(&*session, &self.name, None).await?;
         }

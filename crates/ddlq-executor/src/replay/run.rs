@@ -1,6 +1,6 @@
 //! Carrying out a replay.
 
-use ddlq_protocol::{Outcome, Statement, mask};
+use ddlq_protocol::{AckScope, Outcome, Statement, mask};
 use ddlq_queue::diagnosis::shell_word;
 use ddlq_queue::option_names::HOST_QUERIES;
 use ddlq_queue::{Lack, LackCause, OmissionKind, Status};
@@ -36,7 +36,12 @@ impl Replay {
     pub async fn run(&self, mut on_success: impl FnMut(&ReplayStep)) -> Result<()> {
         self.check().map_err(|why| Error::Refused(format!("nothing was run, because {why}")))?;
         for step in &self.steps {
-            let Some(urls) = &self.options.servers else { break };
+            let no_address = || {
+                Error::Refused(format!(
+                    "nothing was run, because the server's address is not known; give {HOST_QUERIES}"
+                ))
+            };
+            let urls = self.options.servers.as_ref().ok_or_else(no_address)?;
             self.run_step(step, urls).await.map_err(|stop| self.explain(step, stop))?;
             on_success(step);
         }
@@ -53,8 +58,6 @@ impl Replay {
                 "{} is not the live ensemble, where each statement must be recorded",
                 self.queue.store().describe()
             ))
-        } else if self.options.servers.is_none() && !self.steps.is_empty() {
-            Err(format!("the server's address is not known; give {HOST_QUERIES}"))
         } else if let Some(first) = destructive.first().filter(|_| !self.options.allow_destructive) {
             Err(format!(
                 "{} of the statements may destroy or change what the host has, the first being {}; read them, and add {ALLOW_DESTRUCTIVE}",
@@ -176,8 +179,9 @@ impl Replay {
         let has_lost = self.shortfall.lacks.iter().any(|lack| lack.cause == LackCause::Lost);
         let is_whole =
             self.blind_spots().is_empty() && !self.left_out.iter().any(|lack| lack.is_cleaned && lack.is_open());
-        if let Some(newest) = self.shortfall.newest_cleaned.as_ref().filter(|_| has_lost && is_whole) {
-            self.queue.acknowledge(&*session, newest, Some(self.host())).await?;
+        if let Some(cleaned) = self.shortfall.cleaned.as_ref().filter(|_| has_lost && is_whole) {
+            let scope = AckScope::JudgedFrom(cleaned.start().clone());
+            self.queue.acknowledge_cleaned(&*session, cleaned.end(), Some(self.host()), &scope).await?;
         }
         Ok(())
     }

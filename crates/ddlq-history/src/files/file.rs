@@ -166,7 +166,7 @@ impl FileReader {
         }
         let header = serde_json::from_str(value_of(HEADER_KEY).unwrap_or_default()).map_err(damaged)?;
         let checksum: Checksum = serde_json::from_str(value_of(CHECKSUM_KEY).unwrap_or_default()).map_err(damaged)?;
-        if Checksum::of_start(&file, checksum.bytes).map_err(damaged)? != checksum {
+        if Checksum::of_start(&file, checksum.bytes).map_err(fatal)? != checksum {
             return Err(damaged("its checksum is wrong"));
         }
         // Parquet's reader panics on a negative place.

@@ -35,6 +35,12 @@ impl Scan {
         Self { next_sequence: file.first_sequence, is_after_damage: false }
     }
 
+    /// Where a recorder goes on. A damaged file may yet be restored, so it leaves room for all the rows that one can have.
+    pub(crate) fn first_unused_sequence(&self) -> u64 {
+        const MORE_THAN_ANY_FILE: u64 = 100_000_000;
+        if self.is_after_damage { self.next_sequence + MORE_THAN_ANY_FILE } else { self.next_sequence }
+    }
+
     /// Gives `visit` all that `files` hold from this place on, and moves past it.
     pub(crate) fn read(
         &mut self,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ddlq_protocol::Timestamp;
-use ddlq_store::{Lapse, RecordingGap};
+use ddlq_store::{GapCause, RecordingGap};
 
 use super::state::State;
 use super::store::Span;
@@ -133,7 +133,11 @@ impl Loaded {
             Item::Damage(problem) => {
                 if self.damage.is_none() {
                     let since = self.state.checked_until.max(self.first_file.started_at);
-                    self.state.gaps.push(RecordingGap { since, until: since, lapse: Lapse::Damaged(problem.clone()) });
+                    self.state.gaps.push(RecordingGap {
+                        since,
+                        until: since,
+                        cause: GapCause::Damaged(problem.clone()),
+                    });
                     self.damage = Some(problem);
                 }
                 return if self.moment.is_some() { Flow::Stop } else { Flow::Continue };
@@ -191,7 +195,7 @@ impl Loaded {
         let Some(moment) = self.moment.filter(|_| !self.has_reached_moment) else { return };
         let since = self.state.checked_until;
         if self.is_moment_in_gap || moment - since > LONGEST_SILENCE {
-            self.state.gaps.push(RecordingGap { since, until: moment, lapse: Lapse::ShownInstead });
+            self.state.gaps.push(RecordingGap { since, until: moment, cause: GapCause::ShownInstead });
         }
     }
 }

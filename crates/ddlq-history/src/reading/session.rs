@@ -25,7 +25,7 @@ struct Shown<'a> {
 impl<'a> Shown<'a> {
     fn enter(self, child: &'a Znode) -> Option<Self> {
         let is_shown = !child.is_left_out && (child.life != Life::Gone || self.is_in_kept);
-        is_shown.then_some(Self { znode: child, is_in_kept: self.is_in_kept || child.life == Life::Kept })
+        is_shown.then_some(Self { znode: child, is_in_kept: self.is_in_kept || child.life == Life::Remembered })
     }
 
     fn children(self) -> impl Iterator<Item = &'a Znode> {

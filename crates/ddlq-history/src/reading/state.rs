@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::DateTime;
 use ddlq_protocol::znode_names::ACTIVE;
 use ddlq_protocol::{ENTRY_PREFIX, QueuePaths, Timestamp, entry_number, is_entry_name, path};
-use ddlq_store::{Cleaning, Lapse, RecordingGap};
+use ddlq_store::{Cleaning, GapCause, RecordingGap};
 
 use super::absences::Absences;
 use crate::layout::{Layout, is_database};
@@ -23,6 +23,8 @@ pub(crate) struct State {
     pub(super) keeps_since: Option<Timestamp>,
     pub(super) gaps: Vec<RecordingGap>,
     absences: Absences,
+    /// The time of each check, if what has gone is kept.
+    checks: Vec<Timestamp>,
 }
 
 impl State {
@@ -42,6 +44,9 @@ impl State {
             Event::Checked => {
                 self.absences.check(self.tree.find(self.paths.replicas()), self.checked_until, row.time);
                 self.checked_until = row.time;
+                if self.keeps_since.is_some() {
+                    self.checks.push(row.time);
+                }
             }
             Event::NextEntry => {
                 if let Some((log, number)) =
@@ -50,15 +55,15 @@ impl State {
                     self.next_numbers.insert(log.into(), number);
                 }
             }
-            Event::NotRecorded => self.add_gap(row, Lapse::NotRecorded(row.text())),
+            Event::NotRecorded => self.add_gap(row, GapCause::NotRecorded(row.text())),
             Event::Unseen => {
                 let (log, first) = path::split(&row.path).unwrap_or_default();
-                self.add_gap(row, Lapse::Unseen { log: log.into(), first: first.into(), last: row.text() });
+                self.add_gap(row, GapCause::Unseen { log: log.into(), first: first.into(), last: row.text() });
             }
             Event::Reset => {
                 self.next_numbers.remove(&row.path);
                 self.set_aside(&row.path, |child| is_entry_name(&child.name));
-                self.add_gap(row, Lapse::Reset(row.path.clone()));
+                self.add_gap(row, GapCause::Reset(row.path.clone()));
             }
         }
         if self.keeps_since.is_some()
@@ -69,16 +74,16 @@ impl State {
         }
     }
 
-    fn add_gap(&mut self, row: &Row, lapse: Lapse) {
+    fn add_gap(&mut self, row: &Row, cause: GapCause) {
         if self.keeps_since.is_some_and(|since| since <= row.time) {
-            self.gaps.push(RecordingGap { since: row.since.unwrap_or(row.time), until: row.time, lapse });
+            self.gaps.push(RecordingGap { since: row.since.unwrap_or(row.time), until: row.time, cause });
         }
     }
 
     fn put(&mut self, row: &Row) {
         let stat = row.stat.unwrap_or_default();
         if self.keeps_since.is_some()
-            && self.tree.find(&row.path).is_some_and(|old| old.life == Life::Kept && old.is_replaced_by(&stat))
+            && self.tree.find(&row.path).is_some_and(|old| old.life == Life::Remembered && old.is_replaced_by(&stat))
             && let Some((parent, name)) = path::split(&row.path)
         {
             // A name that returns is a sign of a reset, so the other entries' names will return too.
@@ -102,7 +107,7 @@ impl State {
         znode.gone_at = time;
         znode.life = Life::Gone;
         if is_entry || !znode.children.is_empty() && is_database(znode) {
-            znode.life = Life::Kept;
+            znode.life = Life::Remembered;
             znode.shrink();
         }
     }
@@ -110,9 +115,9 @@ impl State {
     /// Renames those children of `parent` that are kept and wanted, so that others can have their names.
     fn set_aside(&mut self, parent: &str, is_wanted: impl Fn(&Znode) -> bool) {
         let Some(parent) = self.tree.find_mut(parent) else { return };
-        parent.rename_children(
-            |child| if child.life == Life::Kept && is_wanted(child) { earlier_name(child) } else { None },
-        );
+        parent.rename_children(|child| {
+            if child.life == Life::Remembered && is_wanted(child) { earlier_name(child) } else { None }
+        });
     }
 
     /// Before a checkpoint that does not follow on from the rows so far. What it does not have has gone.
@@ -126,12 +131,13 @@ impl State {
     }
 
     pub(super) fn cleaning(&self, path: &str) -> Option<Cleaning> {
-        let znode = self.tree.find(path).filter(|znode| znode.life == Life::Kept)?;
+        let znode = self.tree.find(path).filter(|znode| znode.life == Life::Remembered)?;
         // A cleaner takes `active` first, and from then on the marks are not whole.
         let at = znode.child(ACTIVE).map_or(znode.gone_at, |active| active.gone_at);
-        let is_blind = |gap: &&RecordingGap| matches!(gap.lapse, Lapse::NotRecorded(_) | Lapse::Damaged(_));
+        let is_blind = |gap: &&RecordingGap| matches!(gap.cause, GapCause::NotRecorded(_) | GapCause::Damaged(_));
         let was_watched = !self.gaps.iter().filter(is_blind).any(|gap| gap.since < at && at <= gap.until);
-        Some(Cleaning { at, was_watched })
+        let earlier_checks = &self.checks[..self.checks.partition_point(|check| *check < at)];
+        Some(Cleaning { after: earlier_checks.last().copied().unwrap_or(at), at, was_watched })
     }
 
     pub(super) fn was_offline(&self, host_id: &str, time: Timestamp) -> bool {

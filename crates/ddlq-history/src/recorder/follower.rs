@@ -30,6 +30,7 @@ use crate::{HistoryError, Result};
 /// The least time between two looks, so that a busy queue is read in batches.
 const PAUSE: Duration = Duration::from_millis(100);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
+const TIME_FOR_FIRST_SEARCH: Duration = Duration::from_secs(3);
 const TIME_FOR_LAST_LOOK: Duration = Duration::from_secs(2);
 /// Few enough for one request.
 const ZNODES_PER_POLL: usize = 50;
@@ -46,7 +47,7 @@ pub(super) struct Follower<'a> {
     /// Where the next look is to start from.
     due: BTreeSet<String>,
     /// What the coming polls are to read.
-    rota: VecDeque<String>,
+    to_poll: VecDeque<String>,
     /// Whether it is connected and up to date.
     is_following: bool,
 }
@@ -69,7 +70,7 @@ impl<'a> Follower<'a> {
             directory,
             watches: Watches::default(),
             due: BTreeSet::new(),
-            rota: VecDeque::new(),
+            to_poll: VecDeque::new(),
             is_following: false,
         }
     }
@@ -141,7 +142,10 @@ impl<'a> Follower<'a> {
     async fn catch_up(&mut self) -> Result<(), QueueError> {
         self.queue.refuse_database_log().await?;
         // Without this wait, the history would begin by saying that there is no database.
-        let _ = self.found.wait_for(Option::is_some).await;
+        if timeout(TIME_FOR_FIRST_SEARCH, self.found.wait_for(Option::is_some)).await.is_err() {
+            let gap = "the search for Replicated databases had not ended".to_owned();
+            let _ = self.writer.send(Message::SearchGaps(vec![gap]));
+        }
         self.take_found_databases();
         if self.recorded.state.tree.root.children.is_empty() && self.recorded.layout.databases.is_empty() {
             // A wrong path must not become the start of a history.
@@ -235,17 +239,17 @@ impl<'a> Follower<'a> {
     }
 
     fn add_poll(&mut self) {
-        if self.rota.is_empty() {
+        if self.to_poll.is_empty() {
             let Recorded { state, layout, .. } = &self.recorded;
             state.tree.root.walk("/", &mut |path, znode| {
                 if layout.is_recorded(path) && !Layout::is_mark_of_success(path, znode) {
-                    self.rota.push_front(path.into());
+                    self.to_poll.push_front(path.into());
                 }
                 true
             });
         }
         let tree = &self.recorded.state.tree;
-        let turn = self.rota.drain(..self.rota.len().min(ZNODES_PER_POLL));
+        let turn = self.to_poll.drain(..self.to_poll.len().min(ZNODES_PER_POLL));
         self.due.extend(turn.filter(|path| tree.find(path).is_some()));
         self.due.extend([self.queue.paths().queue().to_owned()]);
         self.due.extend(self.recorded.layout.roots().into_iter().filter(|root| tree.find(root).is_none()));
@@ -259,7 +263,9 @@ impl<'a> Follower<'a> {
             let Some(znode) = state.tree.find(&root) else { continue };
             znode.walk(&root, &mut |path, _| {
                 let needs_watch = self.needs_watch(path);
-                paths.extend(needs_watch.then(|| path.to_owned()));
+                if needs_watch {
+                    paths.push(path.to_owned());
+                }
                 needs_watch
             });
         }

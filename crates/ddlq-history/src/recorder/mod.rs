@@ -100,7 +100,7 @@ impl Recorder {
             masked: self.queue.secrets() == Secrets::Masked,
             search_gaps: Vec::new(),
         };
-        let next_sequence = last.as_ref().map_or(0, |last| last.scan.next_sequence);
+        let next_sequence = last.as_ref().map_or(0, |last| last.scan.first_unused_sequence());
         let writer = Writer::new(self.directory.clone(), header, next_sequence, self.options.keep);
         Ok((Recorded::new(last, paths, self.options.keep, why_not_recorded), writer))
     }

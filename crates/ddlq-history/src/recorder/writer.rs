@@ -67,12 +67,12 @@ impl Writer {
         let mut is_open = true;
         while is_open {
             is_open = self.gather(&mut messages, next_write).await;
-            let result;
-            (self, result) = off_the_runtime(move || {
+            let (writer, result) = off_the_runtime(move || {
                 let result = self.write();
                 (self, result)
             })
             .await;
+            self = writer;
             next_write = Instant::now() + WRITE_INTERVAL;
             let unwritten: usize = self.files.iter().map(|file| file.bytes).sum();
             match result {

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use ddlq_protocol::QueuePaths;
-use ddlq_store::{Lapse, Recording};
+use ddlq_store::{GapCause, Recording};
 
 use super::{BOTH, SQL, Studio, znodes};
 use crate::{CancellationToken, HistoryError, HistoryStore, Recorder, Span};
@@ -58,11 +58,23 @@ async fn a_damaged_or_missing_file_is_a_gap_and_the_next_recorder_goes_on() {
         record_entries(&studio, 3).await;
         let file = &studio.files()[studio.files().len() - 2];
         if is_removed { fs::remove_file(file) } else { fs::write(file, "PAR1") }.unwrap();
-        assert!(matches!(studio.losses().await[..], [Lapse::Damaged(_)]));
+        assert!(matches!(studio.losses().await[..], [GapCause::Damaged(_)]));
         record_entries(&studio, 1).await;
         assert_eq!(studio.entry_names(Span::Everything).await.len(), 4);
-        assert!(matches!(studio.losses().await[..], [Lapse::Damaged(_)]));
+        assert!(matches!(studio.losses().await[..], [GapCause::Damaged(_)]));
     }
+}
+
+#[tokio::test]
+async fn a_damaged_file_that_is_restored_hides_nothing_that_came_after() {
+    let studio = Studio::new().await;
+    record_entries(&studio, 2).await;
+    let newest = studio.files().pop().unwrap();
+    let sound = fs::read(&newest).unwrap();
+    fs::write(&newest, "PAR1").unwrap();
+    record_entries(&studio, 1).await;
+    fs::write(&newest, sound).unwrap();
+    assert!(znodes(&studio.open(Span::Everything).await).await == znodes(&*studio.scene.store).await);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ddlq_protocol::{Timestamp, entry_name};
 use ddlq_queue::{Queue, Secrets};
-use ddlq_store::{Lapse, Recording, Store};
+use ddlq_store::{GapCause, Recording, Store};
 
 use super::{BOTH, SQL, Scene, Studio, now, znodes};
 use crate::{HistoryError, HistoryStore, Span};
@@ -80,14 +80,14 @@ async fn a_time_without_a_recorder_is_a_gap_and_so_are_the_entries_lost_in_it() 
     studio.record_once().await;
 
     let history = studio.open(Span::Everything).await;
-    let lapses: Vec<_> = history.gaps().into_iter().map(|gap| gap.lapse).collect();
-    let unseen = Lapse::Unseen { log: scene.paths.queue().into(), first: entry_name(1), last: entry_name(2) };
-    assert_eq!(lapses, [Lapse::NotRecorded("no recorder was running".into()), unseen]);
+    let causes: Vec<_> = history.gaps().into_iter().map(|gap| gap.cause).collect();
+    let unseen = GapCause::Unseen { log: scene.paths.queue().into(), first: entry_name(1), last: entry_name(2) };
+    assert_eq!(causes, [GapCause::NotRecorded("no recorder was running".into()), unseen]);
     assert!(!history.cleaning(&scene.paths.entry(&first)).unwrap().was_watched);
     assert_eq!(studio.entry_names(Span::Everything).await, [first.clone(), last]);
 
     assert_eq!(studio.entry_names(Span::At(in_gap)).await, [first]);
-    assert_eq!(studio.open(Span::At(in_gap)).await.gaps()[0].lapse, Lapse::ShownInstead);
+    assert_eq!(studio.open(Span::At(in_gap)).await.gaps()[0].cause, GapCause::ShownInstead);
     let too_early = HistoryStore::open(studio.path(), Span::At(Timestamp::from_millis(1))).await;
     assert!(matches!(too_early, Err(HistoryError::BeforeStart(_))));
 }
@@ -111,7 +111,7 @@ async fn after_a_reset_both_entries_of_one_name_are_kept() {
             None => studio.record_once().await,
         }
 
-        assert_eq!(studio.losses().await, [Lapse::Reset(scene.paths.queue().into())]);
+        assert_eq!(studio.losses().await, [GapCause::Reset(scene.paths.queue().into())]);
         let history = Queue::new(Arc::new(studio.open(Span::Everything).await));
         let entries = history.entries(history.entry_names().await.unwrap()).await.unwrap();
         let found: Vec<_> =

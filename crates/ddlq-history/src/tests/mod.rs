@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use ddlq_protocol::{Timestamp, path};
 use ddlq_queue::Queue;
-use ddlq_store::{Lapse, Node, Recording, Store};
+use ddlq_store::{GapCause, Node, Recording, Store};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
@@ -87,9 +87,9 @@ impl Studio {
     }
 
     /// The gaps other than the times between two recorders.
-    async fn losses(&self) -> Vec<Lapse> {
-        let lapses = self.open(Span::Everything).await.gaps().into_iter().map(|gap| gap.lapse);
-        lapses.filter(|lapse| !matches!(lapse, Lapse::NotRecorded(_))).collect()
+    async fn losses(&self) -> Vec<GapCause> {
+        let causes = self.open(Span::Everything).await.gaps().into_iter().map(|gap| gap.cause);
+        causes.filter(|cause| !matches!(cause, GapCause::NotRecorded(_))).collect()
     }
 
     /// Waits until the history has the znodes as they are, with their stats. Returns a time at which it does.

@@ -88,7 +88,12 @@ impl Statement<'_> {
     /// Whether it creates a table and then writes rows to it.
     pub fn fills_what_it_creates(&self) -> bool {
         match (self.kind(), self.object_type().as_deref()) {
-            (Some(Kind::Create), Some("TABLE")) => self.has_words(&["SELECT"]) || self.has_words(&["CLONE", "AS"]),
+            (Some(Kind::Create), Some("TABLE")) => {
+                // A projection has a SELECT too, but before the AS.
+                let Some(keyword) = self.outer.iter().find(|token| token.is("AS")) else { return false };
+                let has_query = self.tokens.iter().any(|token| token.start > keyword.start && token.is("SELECT"));
+                (has_query && !self.has_words(&["EMPTY", "AS"])) || self.has_words(&["CLONE", "AS"])
+            }
             (Some(Kind::Create), _) => self.has_words(&["POPULATE"]),
             _ => false,
         }

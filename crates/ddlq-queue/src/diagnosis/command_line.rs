@@ -28,12 +28,17 @@ impl Step {
                     None => command,
                 }
             }
+            Self::AckUpTo { entry, host } => {
+                Self::Ack { entries: vec![entry.clone()], host: host.clone() }.to_text(options) + " --and-earlier"
+            }
             Self::Replay { host } | Self::ShowReplay { host } => {
                 format!("{} {}", on_host(ddlq("replay", source), host), options.server_options).trim_end().to_owned()
             }
             Self::ListDrift => {
                 let mut words = vec![ddlq("query", options.snapshot_options.as_ref().unwrap_or(source))];
-                words.extend(Some(options.server_options.clone()).filter(|servers| !servers.is_empty()));
+                if !options.server_options.is_empty() {
+                    words.push(options.server_options.clone());
+                }
                 words.extend(
                     options.drift_ignore.iter().map(|pattern| format!("--drift-ignore {}", shell_word(pattern))),
                 );

@@ -165,6 +165,13 @@ pub enum Step {
         /// The host, unless it holds for all.
         host: Option<Arc<Host>>,
     },
+    /// Record that all that the cleaner has taken, up to an entry, has been dealt with.
+    AckUpTo {
+        /// That entry's name.
+        entry: String,
+        /// The host. Without one it holds for all, but not for the entries that a history names.
+        host: Option<Arc<Host>>,
+    },
     /// Run on a host what it lacks.
     Replay {
         /// The host.

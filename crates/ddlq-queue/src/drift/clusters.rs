@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::compare::ObjectName;
+use super::compare::SchemaObject;
 use crate::diagnosis::Options;
 use crate::on_cluster::registry::Presence;
-use crate::{Host, HostView, Reading, ServerIdentity};
+use crate::{Host, HostView, Reading, ServerIdentity, Submission};
 
 /// Indexes into [`Clusters::servers`].
 pub(super) type Members = BTreeSet<usize>;
@@ -19,7 +19,7 @@ pub(super) struct Clusters {
     /// The ON CLUSTER clusters and the Replicated databases that have several hosts.
     pub(super) all: Vec<Cluster>,
     /// The name of the cluster that the newest entry about each object was for.
-    last_named_in: HashMap<ObjectName, String>,
+    last_named_in: HashMap<SchemaObject, String>,
 }
 
 pub(super) struct Cluster {
@@ -55,14 +55,27 @@ impl Clusters {
             let members = log.hosts.iter().map(index_of).collect();
             clusters.all.push(Cluster { name: name.into(), is_database: true, members });
         }
-        for entry in reading.entries.iter().filter(|_| reading.database.is_none()) {
-            let statement = entry.submission.statement();
-            let table = statement.tables().into_iter().next().and_then(|name| Some((name.database?, Some(name.name))));
-            if let Some((database, table)) = table.or(statement.database().map(|name| (name.name, None))) {
-                clusters.last_named_in.insert(ObjectName { database, table }, entry.submission.cluster.clone());
+        if reading.database.is_none() {
+            for entry in reading.entries.iter().rev() {
+                clusters.take_in_older_entry(&entry.submission);
             }
         }
         clusters
+    }
+
+    /// Notes which cluster the entry's object is for, unless a newer entry has said so.
+    pub(super) fn take_in_older_entry(&mut self, entry: &Submission) {
+        let statement = entry.statement();
+        let table = statement.tables().into_iter().next().and_then(|name| Some((name.database?, Some(name.name))));
+        if let Some((database, table)) = table.or(statement.database().map(|name| (name.name, None))) {
+            self.last_named_in.entry(SchemaObject { database, table }).or_insert_with(|| entry.cluster.clone());
+        }
+    }
+
+    /// Whether there is a choice of which ON CLUSTER cluster an object is for.
+    pub(super) fn are_ambiguous(&self) -> bool {
+        let lists: BTreeSet<_> = self.all.iter().filter(|one| !one.is_database).map(|one| &one.members).collect();
+        lists.len() > 1
     }
 
     fn index_of(&mut self, host: &Arc<Host>, presence: &Presence) -> usize {
@@ -77,7 +90,7 @@ impl Clusters {
     }
 
     /// The cluster that `object` is known to be for: its Replicated database, or that of the newest entry about it.
-    pub(super) fn own_cluster(&self, object: &ObjectName) -> Option<&Cluster> {
+    pub(super) fn own_cluster(&self, object: &SchemaObject) -> Option<&Cluster> {
         let in_database =
             |cluster: &&Cluster| cluster.is_database && cluster.name == object.database && object.table.is_some();
         let is_named =
@@ -87,7 +100,7 @@ impl Clusters {
 
     /// The groups of hosts that should all have `object` alike, given that of the `known` hosts the `holders` have it. Each
     /// holder is put with the object's own cluster, or else with the one in which the object is most at home.
-    pub(super) fn groups_for(&self, object: &ObjectName, holders: &Members, known: &Members) -> Vec<Members> {
+    pub(super) fn groups_for(&self, object: &SchemaObject, holders: &Members, known: &Members) -> Vec<Members> {
         let members_of = |cluster: &Cluster| &cluster.members & known;
         let mut groups: Vec<_> = self.own_cluster(object).map(members_of).into_iter().collect();
         for holder in holders {

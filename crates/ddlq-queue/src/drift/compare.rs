@@ -2,17 +2,29 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
-use super::definition::{Definition, Value};
+use ddlq_protocol::escape::quote_identifier;
+
+use super::definition::{Definition, Part, Value};
 use super::{Difference, MISSING, NOT_SET, PRESENT};
 use crate::Host;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct ObjectName {
+pub(super) struct SchemaObject {
     pub(super) database: String,
     /// `None` for the database itself.
     pub(super) table: Option<String>,
+}
+
+impl fmt::Display for SchemaObject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.table {
+            Some(table) => write!(f, "{}.{}", quote_identifier(&self.database), quote_identifier(table)),
+            None => write!(f, "database {}", quote_identifier(&self.database)),
+        }
+    }
 }
 
 /// One host's definition.
@@ -24,7 +36,7 @@ pub(super) struct HostCopy<'a> {
     pub(super) macros: &'a [String],
 }
 
-impl ObjectName {
+impl SchemaObject {
     pub(super) fn differs(&self, host: &Arc<Host>, what: &str, expected: &str, found: &str) -> Difference {
         Difference {
             database: Some(self.database.clone()),
@@ -56,19 +68,18 @@ impl ObjectName {
         }
         let all_parts: BTreeSet<_> = copies.iter().flat_map(|copy| copy.definition.parts.keys()).collect();
         let mut differences = Vec::new();
-        for what in all_parts {
+        for part in all_parts {
             // A column that is missing has no default to differ in.
-            let column = what.split_once(" of ").filter(|_| !what.starts_with("column ")).map(|(_, column)| column);
-            let has_column =
-                |copy: &&HostCopy| column.is_none_or(|column| copy.definition.columns.iter().any(|own| own == column));
+            let can_have_part = |copy: &&HostCopy| match part {
+                Part::OfColumn { column, .. } => copy.definition.has_column(column),
+                _ => true,
+            };
             let values: Vec<_> =
-                copies.iter().filter(has_column).map(|copy| (copy, copy.definition.parts.get(what))).collect();
-            differences.extend(self.compare_values(what, &values));
+                copies.iter().filter(can_have_part).map(|copy| (copy, copy.definition.parts.get(part))).collect();
+            differences.extend(self.compare_values(part, &values));
         }
 
-        let is_everywhere = |column: &&String| {
-            copies.iter().all(|copy| copy.definition.parts.contains_key(&format!("column {column}")))
-        };
+        let is_everywhere = |column: &&String| copies.iter().all(|copy| copy.definition.has_column(column));
         let shared: BTreeSet<_> = copies[0].definition.columns.iter().filter(is_everywhere).collect();
         let order_of = |copy: &HostCopy| {
             let columns: Vec<_> =
@@ -76,13 +87,14 @@ impl ObjectName {
             Value::of_text(&columns.join(", "))
         };
         let orders: Vec<_> = copies.iter().map(order_of).collect();
-        differences.extend(
-            self.compare_values("column order", &copies.iter().zip(orders.iter().map(Some)).collect::<Vec<_>>()),
-        );
+        differences.extend(self.compare_values(
+            &Part::Clause("column order"),
+            &copies.iter().zip(orders.iter().map(Some)).collect::<Vec<_>>(),
+        ));
         differences
     }
 
-    fn compare_values(&self, what: &str, values: &[(&HostCopy, Option<&Value>)]) -> Vec<Difference> {
+    fn compare_values(&self, part: &Part, values: &[(&HostCopy, Option<&Value>)]) -> Vec<Difference> {
         let keys = |with_macros: bool| -> Vec<_> {
             values
                 .iter()
@@ -97,10 +109,10 @@ impl ObjectName {
         else {
             return Vec::new();
         };
-        let is_object = ["column ", "index ", "projection ", "constraint "].iter().any(|kind| what.starts_with(kind));
+        let is_object = matches!(part, Part::Column(_) | Part::Named { .. });
         let shown = |at: usize| values[at].1.map_or(if is_object { MISSING } else { NOT_SET }, |value| &value.shown);
         let unusual = (0..values.len()).filter(|&at| keys[at] != keys[usual]);
-        unusual.map(|at| self.differs(values[at].0.host, what, shown(usual), shown(at))).collect()
+        unusual.map(|at| self.differs(values[at].0.host, &part.to_string(), shown(usual), shown(at))).collect()
     }
 }
 

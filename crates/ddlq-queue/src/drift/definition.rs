@@ -1,6 +1,7 @@
 //! A table's definition, taken apart into the things that can differ.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use ddlq_protocol::Statement;
 use ddlq_protocol::escape::unescape;
@@ -84,17 +85,48 @@ impl Value {
     }
 }
 
+/// One thing in a definition. It displays as the `what` of a difference.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Part {
+    /// Such as `sorting key`.
+    Clause(&'static str),
+    /// The type of this column.
+    Column(String),
+    /// Such as its `default`.
+    OfColumn {
+        column: String,
+        clause: &'static str,
+    },
+    /// An index, a projection or a constraint.
+    Named {
+        kind: String,
+        name: String,
+    },
+    Setting(String),
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Clause(clause) => f.write_str(clause),
+            Self::Column(name) => write!(f, "column {name}"),
+            Self::OfColumn { column, clause } => write!(f, "{clause} of {column}"),
+            Self::Named { kind, name } => write!(f, "{kind} {name}"),
+            Self::Setting(name) => write!(f, "setting {name}"),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Definition {
     /// In order.
     pub(super) columns: Vec<String>,
-    /// By what each is, such as `column price` or `default of price`.
-    pub(super) parts: BTreeMap<String, Value>,
+    pub(super) parts: BTreeMap<Part, Value>,
 }
 
 impl Definition {
     pub(super) fn of_database(engine: &str) -> Self {
-        Self { columns: Vec::new(), parts: [("engine".into(), Value::of_text(engine))].into() }
+        Self { columns: Vec::new(), parts: [(Part::Clause("engine"), Value::of_text(engine))].into() }
     }
 
     /// From a server's `create_table_query`.
@@ -109,9 +141,9 @@ impl Definition {
         for (what, clause) in clauses {
             let value = &clause.tokens[clause.keywords..];
             match what {
-                "engine" => definition.add(what, engine(sql, value)),
+                "engine" => definition.add(Part::Clause(what), engine(sql, value)),
                 "settings" => definition.add_settings(sql, value),
-                _ => definition.add(what, Value::new(sql, value)),
+                _ => definition.add(Part::Clause(what), Value::new(sql, value)),
             }
         }
         definition
@@ -124,26 +156,30 @@ impl Definition {
             let sql = String::from_utf8_lossy(&unescape(line.replace('\t', " ").as_bytes())).into_owned();
             definition.add_column(&sql, &lexer::significant(&sql));
         }
-        definition.parts.retain(|what, _| !what.starts_with("comment"));
+        definition.parts.retain(|part, _| !matches!(part, Part::OfColumn { clause: "comment", .. }));
         for (key, text) in metadata.lines().filter_map(|line| line.split_once(": ")) {
             if let Some((_, what)) = OF_METADATA.iter().find(|(known, _)| *known == key) {
-                definition.add(*what, Value::of_text(text));
+                definition.add(Part::Clause(what), Value::of_text(text));
             }
         }
-        definition.add("engine", Value::of_text(engine_name(metadata.as_bytes()).unwrap_or_default()));
+        definition.add(Part::Clause("engine"), Value::of_text(engine_name(metadata.as_bytes()).unwrap_or_default()));
         definition
     }
 
-    fn add(&mut self, what: impl Into<String>, value: Value) {
+    pub(super) fn has_column(&self, name: &str) -> bool {
+        self.parts.contains_key(&Part::Column(name.into()))
+    }
+
+    fn add(&mut self, part: Part, value: Value) {
         if !value.shown.is_empty() {
-            self.parts.insert(what.into(), value);
+            self.parts.insert(part, value);
         }
     }
 
     /// What stands between the name and the first clause: a view's refresh and target, and the list of columns.
     fn add_head(&mut self, sql: &str, head: &[Token]) {
         let list_start = head.iter().position(|token| token.is("(")).unwrap_or(head.len());
-        self.add("target", Value::new(sql, &head[..list_start]));
+        self.add(Part::Clause("target"), Value::new(sql, &head[..list_start]));
         if list_start == head.len() {
             return;
         }
@@ -152,7 +188,7 @@ impl Definition {
                 [kind, name, rest @ ..]
                     if kind.kind == TokenKind::Word && ["INDEX", "PROJECTION", "CONSTRAINT"].contains(&kind.text) =>
                 {
-                    self.add(format!("{} {}", kind.text.to_lowercase(), name.value()), Value::new(sql, rest));
+                    self.add(Part::Named { kind: kind.text.to_lowercase(), name: name.value() }, Value::new(sql, rest));
                 }
                 _ => self.add_column(sql, item),
             }
@@ -163,11 +199,11 @@ impl Definition {
         let Some((name, rest)) = tokens.split_first() else { return };
         let name = name.value();
         let (data_type, clauses) = split_clauses(rest, OF_COLUMN);
-        self.add(format!("column {name}"), Value::new(sql, data_type));
+        self.add(Part::Column(name.clone()), Value::new(sql, data_type));
         for (what, clause) in clauses {
             // There the keyword tells one kind from another.
             let first = if what == "default" { 0 } else { clause.keywords };
-            self.add(format!("{what} of {name}"), Value::new(sql, &clause.tokens[first..]));
+            self.add(Part::OfColumn { column: name.clone(), clause: what }, Value::new(sql, &clause.tokens[first..]));
         }
         self.columns.push(name);
     }
@@ -181,7 +217,7 @@ impl Definition {
         }
         for setting in lexer::split_commas(tokens) {
             if let [name, _equals, value @ ..] = setting {
-                self.add(format!("setting {}", name.value()), Value::new(sql, value));
+                self.add(Part::Setting(name.value()), Value::new(sql, value));
             }
         }
     }
@@ -245,7 +281,9 @@ mod tests {
     use super::*;
 
     fn listed(definition: &Definition) -> String {
-        definition.parts.iter().map(|(what, value)| format!("{what}: {}\n", value.shown)).collect()
+        let lines =
+            definition.parts.iter().map(|(part, value)| (part.to_string(), format!("{part}: {}\n", value.shown)));
+        lines.collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     #[test]

@@ -131,7 +131,12 @@ impl Replication {
         options: &Options,
         thoroughness: Thoroughness,
     ) -> Result<Drift> {
-        let clusters = Clusters::of(reading, options);
+        let mut clusters = Clusters::of(reading, options);
+        if let Some(history) = self.queue.history().filter(|_| clusters.are_ambiguous()) {
+            for entry in history.submissions(&history.entry_names().await?).await?.iter().rev() {
+                clusters.take_in_older_entry(&entry.submission);
+            }
+        }
         let mut drift = Drift::default();
         let mut answered = HashSet::new();
         // What a server says today does not belong with a snapshot of another time.

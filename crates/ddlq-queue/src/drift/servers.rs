@@ -6,10 +6,11 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 
 use super::clusters::{Clusters, Members};
-use super::compare::{HostCopy, ObjectName};
+use super::compare::{HostCopy, SchemaObject};
 use super::definition::Definition;
 use super::{Difference, Drift, Thoroughness, UNKNOWN};
 use crate::host_queries::{MAX_QUESTIONS, PATIENCE};
+use crate::text::some_of;
 use crate::{HostQueries, Secrets};
 
 const LONG_PATIENCE: Duration = Duration::from_secs(30);
@@ -39,7 +40,7 @@ struct Listed {
 #[derive(Default)]
 struct Catalog {
     /// For each object, what each host that has it says.
-    objects: BTreeMap<ObjectName, BTreeMap<usize, Listed>>,
+    objects: BTreeMap<SchemaObject, BTreeMap<usize, Listed>>,
     /// For each host that has answered, its macros' values, longest first.
     macros: BTreeMap<usize, Vec<String>>,
     definitions: HashMap<String, Definition>,
@@ -78,6 +79,7 @@ pub(super) async fn compare(
     if !catalog.macros.is_empty() && catalog.objects.keys().all(|object| object.table.is_none()) {
         drift.limits.push("no server lists a table; if they have some, grant SHOW ON *.* to the login".into());
     }
+    let mut placed_by_guess = Vec::new();
     for (object, listed) in &catalog.objects {
         let is_foreign = |listed: &&Listed| !ENGINES_WITH_OWN_TABLES.contains(&listed.engine.as_str());
         if let Some(Listed { engine, .. }) = listed.values().find(is_foreign).filter(|_| object.table.is_none()) {
@@ -86,7 +88,22 @@ pub(super) async fn compare(
                 object.database
             ));
         }
-        drift.differences.extend(catalog.compare(object, listed, clusters));
+        let differences = catalog.compare(object, listed, clusters);
+        let is_on_some_hosts = listed.len() < catalog.macros.len();
+        if differences.is_empty()
+            && is_on_some_hosts
+            && clusters.are_ambiguous()
+            && clusters.own_cluster(object).is_none()
+        {
+            placed_by_guess.push(object);
+        }
+        drift.differences.extend(differences);
+    }
+    if !placed_by_guess.is_empty() {
+        drift.limits.push(format!(
+            "only some hosts have {}; no entry says which cluster that is for, so it is taken to be theirs",
+            some_of(placed_by_guess)
+        ));
     }
     catalog.macros.keys().map(|&at| clusters.servers[at].host.id.clone()).collect()
 }
@@ -113,12 +130,14 @@ impl Catalog {
                     None
                 }
                 _ => {
-                    macros.extend(Some(first).filter(|value| !value.is_empty()));
+                    if !first.is_empty() {
+                        macros.push(first);
+                    }
                     continue;
                 }
             };
             self.objects
-                .entry(ObjectName { database: first, table })
+                .entry(SchemaObject { database: first, table })
                 .or_default()
                 .insert(host, Listed { engine, hash });
         }
@@ -149,7 +168,7 @@ impl Catalog {
         queries
     }
 
-    fn compare(&self, object: &ObjectName, listed: &BTreeMap<usize, Listed>, clusters: &Clusters) -> Vec<Difference> {
+    fn compare(&self, object: &SchemaObject, listed: &BTreeMap<usize, Listed>, clusters: &Clusters) -> Vec<Difference> {
         let hashes: BTreeSet<_> = listed.values().map(|listed| &listed.hash).collect();
         if hashes.len() == 1 && listed.len() == self.macros.len() {
             return Vec::new();
@@ -191,12 +210,12 @@ impl Catalog {
     }
 
     fn is_replicated_database(&self, name: &str) -> bool {
-        let copies = self.objects.get(&ObjectName { database: name.into(), table: None });
+        let copies = self.objects.get(&SchemaObject { database: name.into(), table: None });
         copies.is_some_and(|copies| copies.values().all(|listed| listed.engine == "Replicated"))
     }
 }
 
-fn kind_of(object: &ObjectName, listed: &Listed) -> &'static str {
+fn kind_of(object: &SchemaObject, listed: &Listed) -> &'static str {
     match listed.engine.as_str() {
         _ if object.table.is_none() => "database",
         "Dictionary" => "dictionary",

@@ -8,7 +8,7 @@ use ddlq_protocol::replication::{TableName, TablePaths, names};
 use ddlq_store::{Expect, Node, path};
 
 use super::clusters::{Clusters, Members};
-use super::compare::{HostCopy, ObjectName};
+use super::compare::{HostCopy, SchemaObject};
 use super::definition::Definition;
 use super::{Difference, MISSING, PRESENT, Thoroughness, UNKNOWN};
 use crate::diagnosis::Options;
@@ -175,8 +175,8 @@ impl<'a> Table<'a> {
             && (is_unplaced && clusters.all.is_empty() || clusters.all.iter().any(|cluster| has_both(&cluster.members)))
     }
 
-    fn object(&self) -> ObjectName {
-        ObjectName { database: self.name.database.clone(), table: Some(self.name.table.clone()) }
+    fn object(&self) -> SchemaObject {
+        SchemaObject { database: self.name.database.clone(), table: Some(self.name.table.clone()) }
     }
 
     fn compare(&self, definitions: &Definitions) -> Vec<Difference> {

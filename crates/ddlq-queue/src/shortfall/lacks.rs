@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ddlq_protocol::{ObjectName, Statement, appends_column};
 
-use super::footprint::{Deed, Object, name_at_start};
+use super::footprint::{Object, Operation, name_at_start};
 use super::standing::Standing;
 use super::steps::{Step, Steps};
 use super::{Adaptation, Lack, LackCause, LaterDefinition, Omission, OmissionKind};
@@ -62,7 +62,7 @@ impl Steps<'_> {
         let is_made_late = |earlier: &Step| {
             let has_later_definition = earlier.creates_replicated_table() || !earlier.footprint.sources.is_empty();
             (earlier.is_to_run() || earlier.was_replayed)
-                && earlier.footprint.deed != Deed::Change
+                && earlier.footprint.operation != Operation::Change
                 && has_later_definition
                 && earlier.footprint.shares_object_with(&step.footprint)
         };
@@ -77,7 +77,7 @@ impl Steps<'_> {
         }
         Adaptation {
             later_definition: self.later_definition(at),
-            may_be_there: step.footprint.deed == Deed::Change && self.earlier(at).any(is_made_late),
+            may_be_there: step.footprint.operation == Operation::Change && self.earlier(at).any(is_made_late),
             later_columns,
             table_name: step.new_name.clone(),
         }
@@ -92,9 +92,9 @@ impl Steps<'_> {
             if !later.footprint.acts_on(&Object::from(&table)) {
                 continue;
             }
-            match (later.footprint.deed, &later.standing) {
-                (Deed::Rename, _) => table = name_after(&later.statement, table),
-                (Deed::Drop | Deed::Replace, _) => break,
+            match (later.footprint.operation, &later.standing) {
+                (Operation::Rename, _) => table = name_after(&later.statement, table),
+                (Operation::Drop | Operation::Replace, _) => break,
                 (_, Standing::RanOnPeer(_, peer)) if later.statement.changes_schema() => {
                     replica = Some(Arc::clone(peer))
                 }

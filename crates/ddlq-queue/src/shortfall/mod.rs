@@ -14,6 +14,7 @@ mod steps;
 mod tests;
 mod timeline;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ddlq_protocol::{HostId, ObjectName};
@@ -33,8 +34,8 @@ pub struct Shortfall {
     pub lacks: Vec<Lack>,
     /// Why it may lack more than these.
     pub blind_spots: Vec<String>,
-    /// The name of the newest entry that the cleaner is known to have taken.
-    pub newest_cleaned: Option<String>,
+    /// The names of the oldest and the newest entry that the cleaner is known to have taken.
+    pub cleaned: Option<RangeInclusive<String>>,
 }
 
 /// An entry that has not taken effect on the host, or may not have.

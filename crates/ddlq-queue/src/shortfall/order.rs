@@ -1,23 +1,30 @@
 //! Which of a host's lacks can still be made up for, given all that came after them.
 
 use ddlq_protocol::codes;
+use ddlq_store::{GapCause, RecordingGap};
 
-use super::footprint::Deed;
+use super::footprint::Operation;
 use super::standing::Standing;
 use super::steps::{Step, Steps};
 use super::{Omission, OmissionKind};
 
 impl Steps<'_> {
-    /// Leaves out each step that must not be run.
-    pub(super) fn judge(&mut self) {
+    /// Leaves out each step that must not be run. `gaps` may hide entries for the host.
+    pub(super) fn judge(&mut self, gaps: &[&RecordingGap]) {
         for at in 0..self.all.len() {
             if self.all[at].is_to_run() {
                 self.leave_out_if_dropped_later(at);
             }
-            if self.all[at].is_to_run()
-                && let Some(omission) =
-                    self.by_itself(at).or_else(|| self.by_later_runs(at)).or_else(|| self.by_earlier_steps(at))
-            {
+            if !self.all[at].is_to_run() {
+                continue;
+            }
+            let omission = self
+                .omission_by_statement(at)
+                .or_else(|| self.omission_by_failure(at))
+                .or_else(|| self.omission_by_later_runs(at))
+                .or_else(|| self.omission_by_earlier_steps(at))
+                .or_else(|| omission_by_gaps(&self.all[at], gaps));
+            if let Some(omission) = omission {
                 self.all[at].leave_out(omission.kind, omission.why);
             }
         }
@@ -29,8 +36,10 @@ impl Steps<'_> {
         let (own, drop) = (&self.all[at].footprint, &self.all[drop_at].footprint);
         let waits_for_earlier =
             self.earlier(at).any(|earlier| earlier.is_to_run() && earlier.footprint.clashes_with(own));
-        let was_never_there =
-            own.deed == Deed::Create && drop.deed == Deed::Drop && own.objects == drop.objects && !waits_for_earlier;
+        let was_never_there = own.operation == Operation::Create
+            && drop.operation == Operation::Drop
+            && own.objects == drop.objects
+            && !waits_for_earlier;
         let goes_with_database = drop.is_about_database() && !own.is_about_database();
         // Any other CREATE stays, since its DROP might fail without it.
         if own.creates() && !was_never_there && !goes_with_database {
@@ -48,9 +57,8 @@ impl Steps<'_> {
     /// The index of a later lack that would remove all that the step at `at` makes, before anything has used that.
     fn drop_yet_to_run(&self, at: usize) -> Option<usize> {
         let footprint = &self.all[at].footprint;
-        if !footprint.creates() && footprint.deed != Deed::Change
-            || self.later(at).any(|later| later.footprint.is_undrop)
-        {
+        let makes_something = footprint.creates() || footprint.operation == Operation::Change;
+        if !makes_something || self.later(at).any(|later| later.footprint.is_undrop) {
             return None;
         }
         for other in self.related(at).into_iter().filter(|other| *other > at) {
@@ -65,9 +73,9 @@ impl Steps<'_> {
         None
     }
 
-    fn by_itself(&self, at: usize) -> Option<Omission> {
+    fn omission_by_statement(&self, at: usize) -> Option<Omission> {
         let step = &self.all[at];
-        if step.footprint.deed == Deed::Passing {
+        if step.footprint.operation == Operation::Passing {
             let kind =
                 if step.statement.has_words(&["RESTORE"]) { OmissionKind::Dangerous } else { OmissionKind::Pointless };
             return Some(Omission::new(kind, "it was about what went on at its time"));
@@ -78,7 +86,12 @@ impl Steps<'_> {
                 "it would insert rows that its shard may have; create the table empty",
             ));
         }
-        // Such a failure means that the host lacks nothing, unless an earlier lack is the reason for it.
+        None
+    }
+
+    /// Some failures mean that the host lacks nothing, unless an earlier lack is the reason for them.
+    fn omission_by_failure(&self, at: usize) -> Option<Omission> {
+        let step = &self.all[at];
         let outcome = &step.own.failure()?.outcome;
         let has_reason = self.earlier(at).any(|earlier| {
             (earlier.is_to_run() || earlier.was_replayed) && earlier.footprint.clashes_with(&step.footprint)
@@ -94,52 +107,46 @@ impl Steps<'_> {
         }
     }
 
-    fn by_later_runs(&self, at: usize) -> Option<Omission> {
+    fn omission_by_later_runs(&self, at: usize) -> Option<Omission> {
+        let step = &self.all[at];
+        let pointless = |why| Some(Omission::new(OmissionKind::Pointless, why));
+        if let Some(later) = self.later_run_that_undoes(at) {
+            return pointless(format!("the host has since run {}, which leaves nothing of it", later.name()));
+        }
+        let later_runs: Vec<_> = self.later(at).filter(|later| has_overtaken(later, step)).collect();
+        if let Some(later) = later_runs.iter().find(|later| proves_that_object_exists(later, step))
+            && self.omission_by_earlier_steps(at).is_none()
+        {
+            return pointless(format!("the host has since run {}, so it has that object", later.name()));
+        }
+        self.omission_by_second_submission(at).or_else(|| {
+            let later = later_runs.iter().find(|later| order_matters(step, later))?;
+            let why = format!("the host has since run {}, and their order matters", later.name());
+            Some(Omission::new(OmissionKind::Dangerous, why))
+        })
+    }
+
+    /// Such as a `DROP TABLE t` after a lost `ALTER TABLE t`, unless the table was renamed or copied from between the two.
+    fn later_run_that_undoes(&self, at: usize) -> Option<&Step<'_>> {
         let step = &self.all[at];
         let own = &step.footprint;
-        let pointless = |why| Some(Omission::new(OmissionKind::Pointless, why));
-        let mut danger = None;
-        let mut is_passed_on = own.deed == Deed::Rename || self.later(at).any(|later| later.footprint.is_undrop);
-        for later in self.later(at) {
-            let (name, theirs) = (later.name(), &later.footprint);
-            is_passed_on |= theirs.passes_on(own);
-            let has_run = match later.standing {
-                Standing::Ran => true,
-                // That change belongs to the table in ZooKeeper, whatever the host has under the name.
-                Standing::RanOnPeer(..) => step.statement.runs_once_per_shard(),
-                Standing::Acknowledged => !own.creates() || theirs.deed == Deed::Drop,
-                Standing::Queued | Standing::Lacks(..) => false,
-            };
-            if !has_run || !theirs.clashes_with(own) && !theirs.overwrites(own) {
-                continue;
-            }
-            if !is_passed_on && (theirs.removes_all_of(own) || theirs.overwrites(own)) {
-                return pointless(format!("the host has since run {name}, which leaves nothing of it"));
-            }
-            if own.creates()
-                && theirs.deed != Deed::Drop
-                && theirs.objects.starts_with(&own.objects)
-                && !later.statement.has_words(&["TABLE", "IF", "EXISTS"])
-                && self.by_earlier_steps(at).is_none()
-            {
-                return pointless(format!("the host has since run {name}, so it has that object"));
-            }
-            // The table was made as it first was, and its changes are still to come.
-            let is_late_create = own.deed == Deed::Change && theirs.deed == Deed::CreateIfMissing;
-            if !is_late_create && !(own.creates() && theirs.deed == Deed::Change) {
-                danger = danger.or(Some(format!("the host has since run {name}, and their order matters")));
-            }
+        if own.operation == Operation::Rename || self.later(at).any(|later| later.footprint.is_undrop) {
+            return None;
         }
-        self.by_second_submission(at).or(danger.map(|why| Omission::new(OmissionKind::Dangerous, why)))
+        self.later(at).take_while(|later| !later.footprint.passes_on(own)).find(|later| {
+            has_overtaken(later, step) && (later.footprint.removes_all_of(own) || later.footprint.overwrites(own))
+        })
     }
 
     /// Someone who sees a failure often submits the statement again.
-    fn by_second_submission(&self, at: usize) -> Option<Omission> {
+    fn omission_by_second_submission(&self, at: usize) -> Option<Omission> {
         let step = &self.all[at];
         let gist = step.statement.gist();
         let again =
             self.later(at).find(|later| matches!(later.standing, Standing::Ran) && later.statement.gist() == gist)?;
-        if !step.statement.changes_more_when_repeated() && !matches!(step.footprint.deed, Deed::Drop | Deed::Rename) {
+        if !step.statement.changes_more_when_repeated()
+            && !matches!(step.footprint.operation, Operation::Drop | Operation::Rename)
+        {
             return Some(Omission::new(
                 OmissionKind::Pointless,
                 format!("the host has since run it as {}", again.name()),
@@ -149,7 +156,7 @@ impl Steps<'_> {
         step.own.failure().map(|_| Omission::new(OmissionKind::Dangerous, why))
     }
 
-    fn by_earlier_steps(&self, at: usize) -> Option<Omission> {
+    fn omission_by_earlier_steps(&self, at: usize) -> Option<Omission> {
         let footprint = &self.all[at].footprint;
         let is_missing = |earlier: &&Step| match &earlier.standing {
             Standing::Lacks(_, Some(omission)) => {
@@ -163,4 +170,46 @@ impl Steps<'_> {
             format!("it must come after {}, which is left out", missing.name()),
         ))
     }
+}
+
+/// Whether `later` has taken effect on the host, and has to do with `step`, which has not.
+fn has_overtaken(later: &Step, step: &Step) -> bool {
+    let has_run = match later.standing {
+        Standing::Ran => true,
+        // That change belongs to the table in ZooKeeper, whatever the host has under the name.
+        Standing::RanOnPeer(..) => step.statement.runs_once_per_shard(),
+        Standing::Acknowledged => !step.footprint.creates() || later.footprint.operation == Operation::Drop,
+        Standing::Queued | Standing::Lacks(..) => false,
+    };
+    has_run && (later.footprint.clashes_with(&step.footprint) || later.footprint.overwrites(&step.footprint))
+}
+
+/// As an `ALTER TABLE t` that has succeeded does for a lost `CREATE TABLE t`.
+fn proves_that_object_exists(later: &Step, step: &Step) -> bool {
+    // The longest start is such as `ALTER ROW POLICY IF EXISTS`.
+    let start = &later.statement.tokens()[..later.statement.tokens().len().min(5)];
+    let succeeds_without_it = start.windows(2).any(|words| words[0].is("IF") && words[1].is("EXISTS"));
+    step.footprint.creates()
+        && later.footprint.operation != Operation::Drop
+        && later.footprint.objects.starts_with(&step.footprint.objects)
+        && !succeeds_without_it
+}
+
+fn order_matters(step: &Step, later: &Step) -> bool {
+    // The table was made as it first was, and its changes are still to come.
+    let is_late_create =
+        step.footprint.operation == Operation::Change && later.footprint.operation == Operation::CreateIfMissing;
+    let found_nothing_to_change = step.footprint.creates() && later.footprint.operation == Operation::Change;
+    !is_late_create && !found_nothing_to_change
+}
+
+/// An entry that no one has seen may have put a name back in use, or refilled a table.
+fn omission_by_gaps(step: &Step, gaps: &[&RecordingGap]) -> Option<Omission> {
+    let comes_later = |gap: &&RecordingGap| match &gap.cause {
+        GapCause::Unseen { first, .. } => step.name() < first.as_str(),
+        GapCause::Damaged(_) => step.entry.state.submission.created_at() <= gap.until,
+        _ => false,
+    };
+    let is_dangerous = step.footprint.is_destructive && gaps.iter().any(comes_later);
+    is_dangerous.then(|| Omission::new(OmissionKind::Dangerous, "entries that came after it were not recorded"))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ddlq_store::RecordingGap;
 
-use super::timeline::{Timeline, TimelineEntry};
+use super::timeline::Timeline;
 use super::{LackCause, Shortfall};
 use crate::diagnosis::Options;
 use crate::{Host, HostProgress, Mark, Queue, Reading, Result, Status};
@@ -46,10 +46,6 @@ impl Queue {
 }
 
 impl Timeline {
-    fn cleaned(&self) -> impl Iterator<Item = &TimelineEntry> {
-        self.entries.iter().filter(|entry| entry.cleaning.is_some())
-    }
-
     /// Those that have no mark on a cleaned entry, and are still in its cluster.
     fn hosts_with_losses(&self, reading: &Reading, options: &Options) -> BTreeSet<Arc<Host>> {
         let newest_by_cluster: HashMap<_, _> =

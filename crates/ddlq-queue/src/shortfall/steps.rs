@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use ddlq_protocol::Statement;
 
-use super::footprint::{Deed, Footprint};
+use super::footprint::{Footprint, Operation};
 use super::standing::Standing;
 use super::timeline::{Timeline, TimelineEntry};
 use super::{Omission, OmissionKind};
@@ -137,7 +137,8 @@ fn follow_rename(steps: &mut [Step]) {
         return;
     }
     // Only since this step has the old name meant the table that was renamed.
-    let origin = earlier.iter().rposition(|step| step.footprint.deed != Deed::Change && step.footprint.acts_on(old));
+    let origin =
+        earlier.iter().rposition(|step| step.footprint.operation != Operation::Change && step.footprint.acts_on(old));
     if origin.is_some_and(|at| !matches!(earlier[at].standing, Standing::Ran)) {
         return;
     }
@@ -147,5 +148,6 @@ fn follow_rename(steps: &mut [Step]) {
             step.new_name = Some(new_name.into());
         }
     }
+    // Those changes follow the table, so the RENAME no longer stands between them and its new name.
     rename.footprint.objects.truncate(1);
 }

@@ -42,6 +42,8 @@ async fn only_a_plain_create_an_add_and_a_comment_are_harmless() {
         "CREATE TABLE d.t (a Int8) ENGINE = Log",
         "CREATE DATABASE IF NOT EXISTS e",
         "CREATE VIEW d.v AS SELECT 1",
+        "CREATE TABLE d.t (a Int8, PROJECTION p (SELECT a AS b ORDER BY a)) ENGINE = ReplicatedMergeTree ORDER BY a",
+        "CREATE TABLE d.t ENGINE = Log EMPTY AS SELECT 1",
         "CREATE INDEX i ON d.t (a) TYPE minmax",
         "ALTER TABLE d.t (ADD COLUMN b Int8), (COMMENT COLUMN a 'x'), (MODIFY COMMENT 'y')",
         "ALTER TABLE d.t MODIFY COLUMN a COMMENT 'x'",
@@ -51,6 +53,7 @@ async fn only_a_plain_create_an_add_and_a_comment_are_harmless() {
     for sql in [
         "CREATE OR REPLACE TABLE d.t (a Int8) ENGINE = Log",
         "CREATE TABLE d.t ENGINE = Log AS SELECT 1",
+        "CREATE MATERIALIZED VIEW d.v REFRESH EVERY 1 HOUR TO d.t AS SELECT 1",
         "CREATE MATERIALIZED VIEW d.v ENGINE = Log POPULATE AS SELECT 1",
         "ALTER TABLE d.t (ADD COLUMN b Int8), (DROP COLUMN a)",
         "ALTER TABLE d.t MODIFY COLUMN a String COMMENT 'x'",
@@ -105,6 +108,14 @@ async fn a_later_statement_can_make_one_pointless_or_dangerous() {
             "Dangerous Dangerous Dangerous",
         ),
         (&["missed SYSTEM STOP MERGES"], "Pointless"),
+        (&["missed ALTER TABLE d.t DELETE WHERE a NOT IN (SELECT a FROM d.keep)", "ran TRUNCATE d.keep"], "Dangerous"),
+        (&["missed DELETE FROM d.t WHERE a NOT IN d.keep", "ran TRUNCATE TABLE d.keep"], "Dangerous"),
+        (&[create, "missed DELETE FROM d.u WHERE a IN (SELECT a FROM d.t)", "missed DROP TABLE d.t"], "run RUN RUN"),
+        (
+            &["missed ALTER TABLE d.t UPDATE a = a + 1 WHERE b > 0", "ran ALTER TABLE d.t UPDATE b = b + 1 WHERE 1"],
+            "Dangerous",
+        ),
+        (&["missed CREATE USER u", "ran ALTER USER IF EXISTS u HOST ANY"], "run"),
     ];
     for (lines, expected) in cases {
         assert_eq!(plan(lines).await, *expected, "{lines:?}");
@@ -139,6 +150,14 @@ async fn what_is_queued_or_failed_everywhere_is_left_out() {
     }
     scene.done_by("DROP TABLE d.t", BOTH, &["a"]).await;
     assert_eq!(verdicts(&scene).await, format!("{:?} {:?}", OmissionKind::Pointless, OmissionKind::StillQueued));
+}
+
+#[tokio::test]
+async fn what_no_other_host_has_ended_is_not_called_pointless() {
+    let scene = Scene::in_memory().await;
+    let name = scene.submit("ALTER TABLE d.t ADD COLUMN b Int8", BOTH).await;
+    scene.finish(&name, "b", 60).await;
+    assert_eq!(verdicts(&scene).await, "Dangerous");
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ddlq_protocol::{Timestamp, entry_name, entry_number};
-use ddlq_store::{Cleaning, Lapse, RecordingGap};
+use ddlq_store::{Cleaning, GapCause, RecordingGap};
 
 use super::standing::{Judge, Standing};
 use super::steps::Steps;
@@ -17,7 +17,7 @@ use crate::on_cluster::records::Records;
 use crate::{EntryState, Host, HostProgress, Queue, Result, Status};
 
 /// A recorder that runs writes more often than this.
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE_OF_A_RECORDER: Duration = Duration::from_secs(60);
 
 pub(super) struct TimelineEntry {
     pub(super) state: Arc<EntryState>,
@@ -84,9 +84,9 @@ impl Timeline {
     async fn add_cleaned(&mut self, history: &Queue) -> Result<()> {
         let now = self.queue.ensemble().now();
         let recorded_until = history.store().frozen_at().map_or(now, Timestamp::from_millis);
-        if now - recorded_until > LONGEST_SILENCE {
-            let lapse = Lapse::NotRecorded("no recorder is running".into());
-            self.gaps.push(RecordingGap { since: recorded_until, until: now, lapse });
+        if now - recorded_until > LONGEST_PAUSE_OF_A_RECORDER {
+            let cause = GapCause::NotRecorded("no recorder is running".into());
+            self.gaps.push(RecordingGap { since: recorded_until, until: now, cause });
         }
 
         let left: HashSet<_> = self.entries.iter().map(|entry| entry.state.name().to_owned()).collect();
@@ -97,8 +97,8 @@ impl Timeline {
             && first < end
         {
             let log = self.queue.paths().queue().into();
-            let lapse = Lapse::Unseen { log, first: entry_name(first), last: entry_name(end - 1) };
-            self.gaps.push(RecordingGap { since: recorded_until, until: now, lapse });
+            let cause = GapCause::Unseen { log, first: entry_name(first), last: entry_name(end - 1) };
+            self.gaps.push(RecordingGap { since: recorded_until, until: now, cause });
         }
 
         names.retain(|name| !left.contains(name));
@@ -106,7 +106,7 @@ impl Timeline {
         for state in history.states(names).await? {
             // The recorder may have seen an entry that came after the queue was read.
             if state.cleaning.is_some() || newest_left.as_deref().is_none_or(|newest| state.name() < newest) {
-                let cleaning = state.cleaning.or(Some(Cleaning { at: now, was_watched: false }));
+                let cleaning = state.cleaning.or(Some(Cleaning { after: recorded_until, at: now, was_watched: false }));
                 self.entries.push(TimelineEntry { state, cleaning });
             }
         }
@@ -129,12 +129,12 @@ impl Timeline {
         let mut standings = Judge::new(self, host, records, options).standings();
         self.confirm_passed_over(host, &mut standings).await?;
         let mut steps = Steps::new(self, host, standings, records);
-        steps.judge();
-        let newest_cleaned = self.entries.iter().rfind(|entry| entry.cleaning.is_some());
+        steps.judge(&self.open_gaps(host, records));
+        let cleaned_names = || self.cleaned().map(|entry| entry.state.name().to_owned());
         Ok(Shortfall {
             host: Arc::clone(host),
             blind_spots: self.blind_spots(host, records),
-            newest_cleaned: newest_cleaned.map(|entry| entry.state.name().into()),
+            cleaned: cleaned_names().next().zip(cleaned_names().last()).map(|(oldest, newest)| oldest..=newest),
             lacks: steps.lacks(),
         })
     }
@@ -181,11 +181,18 @@ impl Timeline {
         Ok(())
     }
 
+    pub(super) fn cleaned(&self) -> impl Iterator<Item = &TimelineEntry> {
+        self.entries.iter().filter(|entry| entry.cleaning.is_some())
+    }
+
+    /// The gaps that may hide an entry for `host`.
+    fn open_gaps(&self, host: &Host, records: &Records) -> Vec<&RecordingGap> {
+        self.gaps.iter().filter(|gap| self.hides_entries(gap) && !self.is_acked(gap, Some(host), records)).collect()
+    }
+
     fn blind_spots(&self, host: &Host, records: &Records) -> Vec<String> {
         let mut spots: Vec<_> = self.mismatch.iter().cloned().collect();
-        let open_gaps =
-            self.gaps.iter().filter(|gap| self.hides_entries(gap) && !self.is_acked(gap, Some(host), records));
-        spots.extend(open_gaps.map(RecordingGap::to_string));
+        spots.extend(self.open_gaps(host, records).into_iter().map(RecordingGap::to_string));
         spots.extend(
             self.entries
                 .iter()
@@ -215,16 +222,16 @@ impl Timeline {
     /// Whether entries of the queue, or how they stood, are missing for certain. A database's replica recovers by itself from
     /// what it has missed.
     pub(super) fn hides_entries(&self, gap: &RecordingGap) -> bool {
-        match &gap.lapse {
-            Lapse::Unseen { log, .. } => log == self.queue.paths().queue(),
-            lapse => matches!(lapse, Lapse::Damaged(_) | Lapse::ShownInstead),
+        match &gap.cause {
+            GapCause::Unseen { log, .. } => log == self.queue.paths().queue(),
+            cause => matches!(cause, GapCause::Damaged(_) | GapCause::ShownInstead),
         }
     }
 
     /// Whether someone has since said that what the cleaner took is dealt with: on `host`, or else on any.
     pub(super) fn is_acked(&self, gap: &RecordingGap, host: Option<&Host>, records: &Records) -> bool {
         let mut acks = records.late_acks.iter().filter(|ack| ack.written_at >= gap.since);
-        gap.lapse != Lapse::ShownInstead
+        gap.cause != GapCause::ShownInstead
             && acks.any(|ack| host.map_or(ack.is_for_all(), |host| ack.covers(host)) && ack.reaches_end_of(gap))
     }
 }

@@ -82,13 +82,18 @@ fn script(replay: &Replay) -> String {
         0 => comment(&format!("There is nothing to run on {host}.")),
         count => comment(&format!("{host} lacks {}.", statements(count))),
     };
+    if !replay.steps().is_empty() {
+        text += &comment("Only --yes records what has run. If you run one by hand, say so with ddlq ack.");
+    }
     let mut settings_in_force = Vec::new();
+    let mut has_stopped = false;
     for step in replay.steps() {
+        has_stopped |= step.obstacle().is_some();
         text += "\n";
         text += &heading(step);
         let statement = step.statement();
-        // Pasted as it is, that would become the password.
-        if step.obstacle().is_some() || statement.contains(HIDDEN) {
+        // Pasted as it is, the mask would become the password.
+        if has_stopped || statement.contains(HIDDEN) {
             text.extend(statement.lines().map(comment));
         } else {
             text += &change_of_settings(&mut settings_in_force, step.settings());
@@ -138,8 +143,13 @@ fn heading(step: &ReplayStep) -> String {
 fn left_out(lack: &Lack) -> String {
     let why = lack.omission.as_ref().map_or("", |omission| &omission.why);
     let line = format!("{}, {}: {why}.", lack.entry.name(), cause(lack));
-    let line = if lack.is_open() { alarm(&format!("CHECK {line}")) } else { comment(&line) };
-    line + &comment(&format!("    {}", lack.entry.submission.summary(110)))
+    let mut text = if lack.is_open() { alarm(&format!("CHECK {line}")) } else { comment(&line) };
+    text += &comment(&format!("    {}", lack.entry.submission.summary(110)));
+    if lack.is_open() && lack.cause == LackCause::PassedOver {
+        let skip = format!("ddlq skip --entry {} --host {} --force", lack.entry.name(), lack.host);
+        text += &alarm(&format!("    A restart of the server would run it. To prevent that and settle it: {skip}"));
+    }
+    text
 }
 
 fn cause(lack: &Lack) -> String {
@@ -157,7 +167,9 @@ fn change_of_settings(in_force: &mut Vec<(String, String)>, mut wanted: Vec<(Str
     let new: Vec<_> = wanted.iter().filter(|setting| !in_force.contains(setting)).cloned().collect();
     let dropped = in_force.iter().filter(|(name, _)| wanted.iter().all(|(other, _)| other != name));
     let mut assignments: Vec<_> = dropped.map(|(name, _)| format!("{} = DEFAULT", quote_identifier(name))).collect();
-    assignments.extend(Some(settings::format(&new)).filter(|_| !new.is_empty()));
+    if !new.is_empty() {
+        assignments.push(settings::format(&new));
+    }
     *in_force = wanted;
     if assignments.is_empty() { String::new() } else { format!("SET {};\n", printable(&assignments.join(", "))) }
 }

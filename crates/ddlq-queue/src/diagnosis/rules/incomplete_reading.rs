@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use ddlq_protocol::{entry_name, entry_number};
-use ddlq_store::Lapse;
+use ddlq_store::GapCause;
 
 use super::prelude::*;
 use crate::{EntryState, HostProgress};
@@ -23,7 +23,7 @@ fn gap_in_history(evidence: &Evidence) -> Option<Trouble> {
     if gaps.len() > 1 {
         seen += &format!(" It has {} too.", counted(gaps.len() - 1, "earlier gap"));
     }
-    if newest.lapse == Lapse::ShownInstead {
+    if newest.cause == GapCause::ShownInstead {
         return Some(Trouble::new(
             Severity::Warning,
             seen,
@@ -35,17 +35,17 @@ fn gap_in_history(evidence: &Evidence) -> Option<Trouble> {
             .with_step(Step::ListDrift);
     if let Some(last) = last_entry_to_acknowledge(evidence) {
         remedy =
-            remedy.then("If they agree, say so, and it stops alerting:", Step::Ack { entries: vec![last], host: None });
+            remedy.then("If they agree, say so, and it stops alerting:", Step::AckUpTo { entry: last, host: None });
     }
     Some(Trouble::new(Severity::Warning, seen, remedy))
 }
 
-/// The newest entry that is known to be gone. To acknowledge it is to acknowledge all before it.
+/// The newest entry that is known to be gone.
 fn last_entry_to_acknowledge(evidence: &Evidence) -> Option<String> {
     let oldest_left = evidence.entries().find(|entry| entry.cleaning.is_none());
     let before_it = oldest_left.and_then(|oldest| Some(entry_name(entry_number(oldest.name())?.checked_sub(1)?)));
-    let unseen = evidence.surroundings.past.open_gaps.iter().filter_map(|gap| match &gap.lapse {
-        Lapse::Unseen { log, last, .. } if log == evidence.reading.path() => Some(last.clone()),
+    let unseen = evidence.surroundings.past.open_gaps.iter().filter_map(|gap| match &gap.cause {
+        GapCause::Unseen { log, last, .. } if log == evidence.reading.path() => Some(last.clone()),
         _ => None,
     });
     unseen.max().or(before_it)

@@ -1,7 +1,7 @@
 //! `missed-entries`: the cleaner has removed entries before a host ran them. A history names them. Without one they leave no
 //! trace, so this goes by how late the host came to the oldest one that is left.
 
-use ddlq_protocol::{Timestamp, entry_name, entry_number};
+use ddlq_protocol::{AckScope, Timestamp, entry_name, entry_number};
 
 use super::prelude::*;
 use crate::{EntryState, HostProgress, HostView, Lack, LackCause, Mark, OmissionKind, Shortfall};
@@ -44,7 +44,7 @@ fn recorded(evidence: &Evidence, shortfall: &Shortfall) -> Option<Trouble> {
     let is_offline = evidence.reading.hosts.iter().any(|view| view.host == *host && view.online == Some(false));
     let remedy = if to_run.is_empty() {
         let advice = "None of them is safe to run as it stands. This says why. Compare the host with a peer, and mend it by hand:";
-        let ack = Step::Ack { entries: vec![last.entry.name().into()], host: Some(host.clone()) };
+        let ack = Step::AckUpTo { entry: last.entry.name().into(), host: Some(host.clone()) };
         Remedy::new(Action::Inspect, advice)
             .with_step(Step::ShowReplay { host: host.clone() })
             .then(ONCE_DEALT_WITH, ack)
@@ -65,8 +65,12 @@ fn recorded(evidence: &Evidence, shortfall: &Shortfall) -> Option<Trouble> {
 
 fn replay_advice(evidence: &Evidence, to_run: &[&Lack]) -> String {
     let mut needs = vec!["--yes"];
-    needs.extend(evidence.options.host_queries.is_none().then_some("--host-url"));
-    needs.extend(to_run.iter().any(|lack| lack.is_destructive).then_some("--allow-destructive"));
+    if evidence.options.host_queries.is_none() {
+        needs.push("--host-url");
+    }
+    if to_run.iter().any(|lack| lack.is_destructive) {
+        needs.push("--allow-destructive");
+    }
     format!(
         "This prints the {} that it lacks, and with {} runs them there:",
         counted(to_run.len(), "statement"),
@@ -92,8 +96,8 @@ fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
     let came_at = progress.mark().filter(|mark| !mark.outcome.is_skip() && !mark.is_unreadable)?.written_at();
     let mut earlier = evidence.entries().take_while(|entry| entry.name() < first.name());
     let is_new_in_cluster = earlier.any(|entry| entry.submission.cluster == first.submission.cluster);
-    let is_acked =
-        evidence.reading.records.late_acks.iter().any(|ack| ack.covers(&view.host) && ack.written_at >= came_at);
+    let mut acks_of_many = evidence.reading.records.late_acks.iter().filter(|ack| ack.scope != AckScope::Only);
+    let is_acked = acks_of_many.any(|ack| ack.covers(&view.host) && ack.written_at >= came_at);
     if is_new_in_cluster || is_acked {
         return None;
     }
@@ -122,7 +126,7 @@ fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
         "Compare the result of this on that host and on a peer, and create or alter there what it lacks:",
     )
     .with_step(Step::ServerSql(tables.into()))
-    .then(ONCE_DEALT_WITH, Step::Ack { entries: vec![newest_cleaned.clone()], host: Some(view.host.clone()) });
+    .then(ONCE_DEALT_WITH, Step::AckUpTo { entry: newest_cleaned.clone(), host: Some(view.host.clone()) });
     let trouble = Trouble::new(evidence.severity_by_age(came_at), seen, remedy).on_host(&view.host);
     Some(Trouble { entry: Some(newest_cleaned), ..trouble }.with_confidence(confidence))
 }

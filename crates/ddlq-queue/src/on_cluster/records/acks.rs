@@ -3,8 +3,8 @@
 //! One is kept under its entry, and goes with it. For an entry that is already gone, it is kept beside the queue.
 
 use ddlq_protocol::znode_names::ALL_HOSTS;
-use ddlq_protocol::{Timestamp, late_ack_name, path, split_late_ack_name};
-use ddlq_store::{Expect, Lapse, RecordingGap, Session, StoreError};
+use ddlq_protocol::{AckScope, Timestamp, late_ack_name, path, split_late_ack_name};
+use ddlq_store::{Expect, GapCause, RecordingGap, Session, StoreError};
 
 use super::no_place_beside_queue;
 use crate::{Host, Queue, Result, Submission};
@@ -15,33 +15,41 @@ const MAX_LATE_ACKS: usize = 1000;
 /// An acknowledgement for an entry that is gone.
 #[derive(Debug)]
 pub(crate) struct LateAck {
-    name: String,
+    /// It may be [`ALL_HOSTS`].
+    host_id: String,
+    entry: String,
+    pub(crate) scope: AckScope,
     pub(crate) written_at: Timestamp,
 }
 
 impl LateAck {
     pub(crate) fn covers(&self, host: &Host) -> bool {
-        split_late_ack_name(&self.name).is_some_and(|(id, _)| id == ALL_HOSTS || id == host.id)
+        self.is_for_all() || self.host_id == host.id
     }
 
     pub(crate) fn is_for_all(&self) -> bool {
-        split_late_ack_name(&self.name).is_some_and(|(id, _)| id == ALL_HOSTS)
+        self.host_id == ALL_HOSTS
     }
 
     /// Whether it was given for all that a gap in a history hides.
     pub(crate) fn reaches_end_of(&self, gap: &RecordingGap) -> bool {
-        match &gap.lapse {
-            Lapse::Unseen { last, .. } => {
-                split_late_ack_name(&self.name).is_some_and(|(_, entry)| entry >= last.as_str())
-            }
+        let is_late_enough = match &gap.cause {
+            GapCause::Unseen { last, .. } => self.entry >= *last,
             _ => self.written_at >= gap.until,
-        }
+        };
+        self.scope == AckScope::AndEarlier && is_late_enough
     }
 
-    /// It stands for its own entry and all before it. A name can return after a reset, so the time counts too.
+    /// Whether it is for this entry, which a history has.
     pub(super) fn reaches(&self, entry: &Submission) -> bool {
-        let is_up_to_it = split_late_ack_name(&self.name).is_some_and(|(_, last)| entry.name.as_str() <= last);
-        is_up_to_it && entry.created_at() <= self.written_at
+        let is_in_scope = match &self.scope {
+            AckScope::Only => entry.name == self.entry,
+            // One for all hosts closes a gap. What a host is known to have lost before that gap, it still lacks.
+            AckScope::AndEarlier => entry.name <= self.entry && !self.is_for_all(),
+            AckScope::JudgedFrom(first) => *first <= entry.name && entry.name <= self.entry,
+        };
+        // A name can return after a reset.
+        is_in_scope && entry.created_at() <= self.written_at
     }
 }
 
@@ -52,21 +60,29 @@ impl Queue {
         let directory = self.paths.of(entry).acks();
         match session.create_if_missing(&directory, b"").await {
             Ok(_) => Ok(session.create_if_missing(&path::join(&directory, id), b"").await.map(drop)?),
-            Err(StoreError::NoNode(_)) => self.acknowledge_late(session, &late_ack_name(id, entry)).await,
+            Err(StoreError::NoNode(_)) => self.acknowledge_cleaned(session, entry, host, &AckScope::Only).await,
             Err(error) => Err(error.into()),
         }
     }
 
-    async fn acknowledge_late(&self, session: &dyn Session, name: &str) -> Result<()> {
+    /// The same for an entry that the cleaner has taken, and for the earlier ones in `scope`.
+    pub async fn acknowledge_cleaned(
+        &self,
+        session: &dyn Session,
+        entry: &str,
+        host: Option<&Host>,
+        scope: &AckScope,
+    ) -> Result<()> {
         let directory = self.paths.late_acks().ok_or_else(no_place_beside_queue)?;
-        let path = path::join(&directory, name);
+        let path = path::join(&directory, &late_ack_name(host.map_or(ALL_HOSTS, |host| &host.id), entry, scope));
         session.create_path(&path).await?;
         // One that is given again counts from now.
         session.set(&path, b"", None).await?;
         let mut all = self.late_acks().await?;
         all.sort_by_key(|ack| ack.written_at);
         for old in &all[..all.len().saturating_sub(MAX_LATE_ACKS)] {
-            session.delete_if_present(&path::join(&directory, &old.name)).await?;
+            let name = late_ack_name(&old.host_id, &old.entry, &old.scope);
+            session.delete_if_present(&path::join(&directory, &name)).await?;
         }
         Ok(())
     }
@@ -80,7 +96,13 @@ impl Queue {
         };
         let paths: Vec<_> = names.iter().map(|name| path::join(&directory, name)).collect();
         let nodes = self.reader().get_many(&paths, Expect::Present).await?;
-        let read = names.into_iter().zip(nodes);
-        Ok(read.filter_map(|(name, node)| Some(LateAck { name, written_at: node.ok()?.stat.modified_at() })).collect())
+        let mut acks = Vec::new();
+        for (name, node) in names.iter().zip(nodes) {
+            if let (Some((host_id, entry, scope)), Ok(node)) = (split_late_ack_name(name), node) {
+                let written_at = node.stat.modified_at();
+                acks.push(LateAck { host_id: host_id.into(), entry: entry.into(), scope, written_at });
+            }
+        }
+        Ok(acks)
     }
 }

@@ -3,6 +3,7 @@
 mod acks;
 mod replays;
 
+use ddlq_protocol::AckScope;
 use ddlq_store::StoreError;
 
 use crate::{Host, Queue, Result, Submission};
@@ -21,6 +22,12 @@ impl Records {
     /// Whether an entry that is gone has been dealt with on `host`.
     pub(crate) fn acks_cleaned(&self, entry: &Submission, host: &Host) -> bool {
         self.late_acks.iter().any(|ack| ack.covers(host) && ack.reaches(entry))
+    }
+
+    /// Whether a person has said so, and not only a replay that left it out.
+    pub(crate) fn acks_cleaned_by_hand(&self, entry: &Submission, host: &Host) -> bool {
+        let mut by_hand = self.late_acks.iter().filter(|ack| !matches!(ack.scope, AckScope::JudgedFrom(_)));
+        by_hand.any(|ack| ack.covers(host) && ack.reaches(entry))
     }
 
     pub(crate) fn replay_of(&self, entry: &Submission, host: &Host) -> Option<Replayed> {

@@ -17,6 +17,9 @@ pub struct AckArgs {
     /// Only on this host [default: on every host that has finished it]
     #[arg(long, value_name = "HOST:PORT")]
     host: Option<HostId>,
+    /// For an entry that the cleaner has taken: all before it too
+    #[arg(long)]
+    and_earlier: bool,
     /// Make the change; without it only the plan is printed
     #[arg(long)]
     yes: bool,
@@ -26,11 +29,21 @@ pub async fn run(source: &Source, arguments: AckArgs) -> Result<()> {
     let mut plans = Vec::new();
     let mut text = "Plan:".to_owned();
     for name in &arguments.entry {
-        let plan = Acknowledgement::plan(&source.queue, name, arguments.host.as_ref()).await?;
+        let plan = if arguments.and_earlier {
+            Acknowledgement::plan_up_to(&source.queue, name, arguments.host.as_ref()).await?
+        } else {
+            Acknowledgement::plan(&source.queue, name, arguments.host.as_ref()).await?
+        };
         let hosts = if plan.hosts().is_empty() { "every host".into() } else { names(plan.hosts()) };
         text += &match plan.entry() {
             Some(entry) => format!("\n  Record that {name} is dealt with on {hosts}: {}", entry.submission.summary(80)),
-            None => format!("\n  Record that all that the cleaner has taken, up to {name}, is dealt with on {hosts}."),
+            None if !arguments.and_earlier => {
+                format!("\n  Record that {name}, which the cleaner has taken, is dealt with on {hosts}.")
+            }
+            None if plan.hosts().is_empty() => {
+                format!("\n  Record that all up to {name} is dealt with on {hosts}, except for what a history names.")
+            }
+            None => format!("\n  Record that all up to {name} is dealt with on {hosts}. No replay will run any of it."),
         };
         plans.push(plan);
     }
