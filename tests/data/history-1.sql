@@ -1,4 +1,5 @@
 -- 127.0.0.1:14071 lacks 4 statements.
+-- Only --yes records what has run. If you run one by hand, say so with ddlq ack.
 
 -- query-0000000001, lost to the cleaner
 SET allow_suspicious_low_cardinality_types = 'true', distributed_ddl_task_timeout = 0, allow_introspection_functions = 'true', serialize_query_plan = 'false', storage_file_read_method = 'mmap', implicit_select = 'true';

@@ -21,6 +21,9 @@ pub trait Recording: Send + Sync {
 
     /// What it has missed, oldest first.
     fn gaps(&self) -> Vec<RecordingGap>;
+
+    /// Set if it was opened without the entries from before this time.
+    fn since(&self) -> Option<Timestamp>;
 }
 
 /// The deletion of an entry.

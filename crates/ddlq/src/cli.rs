@@ -110,7 +110,7 @@ impl Command {
         match self {
             Self::Record(_) => HistoryUse::Writes,
             Self::Serve(arguments) if arguments.record.is_some() => HistoryUse::Writes,
-            Self::Doctor(_) | Self::Replay(_) => HistoryUse::Judges,
+            Self::Doctor(_) | Self::Replay(_) | Self::Ack(_) => HistoryUse::Judges,
             Self::Query(_) | Self::Shell(_) | Self::Serve(_) => HistoryUse::Queries,
             _ => HistoryUse::OnlyAsSource,
         }

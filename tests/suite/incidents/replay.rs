@@ -202,7 +202,12 @@ async fn an_ack_settles_only_the_lost_entry_that_it_names() {
     outage.push_out().await;
     outage.end().await;
     outage.lab.server(1).sql(&format!("CREATE TABLE default.b {PLAIN}")).await;
-    outage.lab.ddlq(&["ack", "--entry", "1", "--host", &outage.lab.server(1).host(), "--yes"]).success();
+    let ack = |host: &str, flag: &str| outage.lab.ddlq(&["ack", "--entry", "1", "--host", host, flag]);
+    let host = outage.lab.server(1).host();
+    assert!(ack(&host, "--and-earlier").success().contains("Give up query-0000000000: CREATE TABLE default.a"));
+    assert!(ack("typo:9000", "--and-earlier").stderr.contains("no known entry is for typo:9000"));
+    assert!(outage.replay(&["--since", "2020-01-01"]).stderr.contains("were left out of the history"));
+    ack(&host, "--yes").success();
     assert!(outage.replay(&["--yes", "--allow-destructive"]).success().contains("query-0000000000 has run"));
     outage.assert_healed().await;
 }

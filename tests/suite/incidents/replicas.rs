@@ -128,7 +128,8 @@ async fn replicas_that_were_created_apart_are_joined() {
     stray.sql("RENAME TABLE t TO seed_apart").await;
     let engine = format!("ReplicatedMergeTree('{}', '{{replica}}')", newest[2]);
     stray.sql(&format!("CREATE TABLE t (id UInt64, note String) ENGINE = {engine} ORDER BY id")).await;
-    lab.ddlq(&["wait"]).success();
+    // A new replica says which host it is on a moment after its CREATE has returned.
+    ddlq_tests::eventually("wait succeeds", async || (lab.ddlq(&["wait"]).code == 0).then_some(())).await;
     lab.assert_healed().await;
 }
 

@@ -134,7 +134,7 @@ impl Replay {
                 "stopped at {name}, which cannot be run: {why}. Run it on that host by hand, say so with {settle}, and replay again"
             ),
             Stop::NotSent(why) => {
-                format!("stopped at {name}, which was not sent: {why}; replay again once that is mended")
+                format!("stopped at {name}, which was not sent: {why}; replay again when that has changed")
             }
             Stop::Rejected(outcome) => format!(
                 "stopped at {name}, which the server turned down: {}. Remove the cause and replay again, or if the host needs it no \

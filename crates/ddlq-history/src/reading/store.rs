@@ -88,7 +88,7 @@ impl Store for HistoryStore {
     }
 
     fn describe(&self) -> String {
-        format!("history {}", self.directory.path.display())
+        format!("the history in {}", self.directory.path.display())
     }
 
     fn frozen_at(&self) -> Option<i64> {
@@ -128,5 +128,12 @@ impl Recording for HistoryStore {
 
     fn gaps(&self) -> Vec<RecordingGap> {
         self.loaded.read().state.gaps.clone()
+    }
+
+    fn since(&self) -> Option<Timestamp> {
+        match self.span {
+            Span::Since(time) => Some(time),
+            _ => None,
+        }
     }
 }

@@ -21,11 +21,12 @@ const OWN_DATABASES: &str =
 /// The tables of any other kind of database are another system's, and listing them would ask that system.
 const ENGINES_WITH_OWN_TABLES: [&str; 7] = ["Atomic", "Ordinary", "Replicated", "Shared", "Memory", "Lazy", "Overlay"];
 
-/// A view's inner table is named by its UUID, and its definition is part of the view's.
+/// A view's inner table is named by its UUID, and its definition is part of the view's. A `CREATE OR REPLACE` that is on
+/// its way has a table with a random name.
 fn own_tables() -> String {
     format!(
         "FROM system.tables WHERE database IN (SELECT name {OWN_DATABASES} AND engine IN ('{}')) \
-         AND name NOT LIKE '.inner%' AND name NOT LIKE '.tmp%'",
+         AND NOT match(name, '^([.]inner|[.]tmp|_tmp_replace_)')",
         ENGINES_WITH_OWN_TABLES.join("', '")
     )
 }

@@ -76,9 +76,11 @@ impl Steps<'_> {
     fn omission_by_statement(&self, at: usize) -> Option<Omission> {
         let step = &self.all[at];
         if step.footprint.operation == Operation::Passing {
-            let kind =
-                if step.statement.has_words(&["RESTORE"]) { OmissionKind::Dangerous } else { OmissionKind::Pointless };
-            return Some(Omission::new(kind, "it was about what went on at its time"));
+            return Some(if step.statement.has_words(&["RESTORE"]) {
+                Omission::new(OmissionKind::Dangerous, "a restore on one host, and later, would not be the same")
+            } else {
+                Omission::new(OmissionKind::Pointless, "it acted on what was running then, and changed no definition")
+            });
         }
         if step.creates_replicated_table() && step.statement.fills_what_it_creates() {
             return Some(Omission::new(
@@ -167,7 +169,7 @@ impl Steps<'_> {
         let missing = self.earlier(at).find(is_missing)?;
         Some(Omission::new(
             OmissionKind::Dangerous,
-            format!("it must come after {}, which is left out", missing.name()),
+            format!("it must come after {}, which is not safe to run as it stands", missing.name()),
         ))
     }
 }
@@ -196,6 +198,9 @@ fn proves_that_object_exists(later: &Step, step: &Step) -> bool {
 }
 
 fn order_matters(step: &Step, later: &Step) -> bool {
+    if !step.footprint.shares_object_with(&later.footprint) {
+        return true;
+    }
     // The table was made as it first was, and its changes are still to come.
     let is_late_create =
         step.footprint.operation == Operation::Change && later.footprint.operation == Operation::CreateIfMissing;

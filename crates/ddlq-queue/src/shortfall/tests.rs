@@ -115,6 +115,9 @@ async fn a_later_statement_can_make_one_pointless_or_dangerous() {
             &["missed ALTER TABLE d.t UPDATE a = a + 1 WHERE b > 0", "ran ALTER TABLE d.t UPDATE b = b + 1 WHERE 1"],
             "Dangerous",
         ),
+        (&["missed CREATE TABLE d.u ENGINE = Log AS SELECT * FROM d.t", "ran TRUNCATE TABLE d.t"], "Dangerous"),
+        (&["missed CREATE TABLE d.u ENGINE = Log AS SELECT * FROM d.t", "missed TRUNCATE TABLE d.t"], "RUN RUN"),
+        (&["missed CREATE VIEW d.v AS SELECT * FROM d.t", "ran TRUNCATE TABLE d.t"], "run"),
         (&["missed CREATE USER u", "ran ALTER USER IF EXISTS u HOST ANY"], "run"),
     ];
     for (lines, expected) in cases {

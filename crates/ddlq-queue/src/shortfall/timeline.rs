@@ -201,6 +201,10 @@ impl Timeline {
                 .map(String::from),
         );
 
+        if let Some(since) = self.history.as_ref().and_then(|history| history.store().recording()?.since()) {
+            spots.push(format!("the entries from before {} were left out of the history", since.to_utc_text()));
+        }
+
         let first_for_host = self.entries.iter().find_map(|entry| Some((entry, entry.progress_of(host)?)));
         let has_earlier = self
             .entries

@@ -66,12 +66,11 @@ pub async fn run(source: &Source, arguments: ReplayArgs) -> Result<()> {
         }
         write_if_read(&format!("\n{}", comment(&request)))?;
     }
-    if let Some(first) = replay.left_out().iter().find(|lack| lack.is_open()) {
-        output::warn(&format!(
-            "what is marked CHECK needs a decision. Look at the host, and then run such an entry with --entry {} --force, or settle it \
-             with ddlq ack",
-            first.entry.name()
-        ));
+    if replay.left_out().iter().any(Lack::is_open) {
+        output::warn(
+            "what is marked CHECK needs a decision. Look at the host, and then run such an entry with --entry NAME --force, or \
+             settle it with ddlq ack --entry NAME --host HOST:PORT",
+        );
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ pub(super) const RULE: Rule = Rule { find: Find::InEachLog(find), needs_second_r
 const ONCE_DEALT_WITH: &str = "Once it is dealt with, say so, and it stops alerting:";
 /// A host may well be one or two entries behind its peers.
 const SHORTEST_WINDOW: u64 = 3;
+const RUNS_TO_NAME: usize = 3;
 
 fn find(evidence: &Evidence) -> Vec<Trouble> {
     if evidence.is_database() {
@@ -35,6 +36,10 @@ fn recorded(evidence: &Evidence, shortfall: &Shortfall) -> Option<Trouble> {
     let how = if is_certain { "before this host ran them" } else { "with no mark of this host's on record" };
     let mut seen = format!("The cleaner took {} {how}: {}.", entries(lost.len()), runs_of(&lost));
     seen += &format!(" The first that it still needs is {}.", described(&first.entry));
+    let to_check = open.iter().filter(|lack| lack.omission.is_some()).count();
+    if to_check > 0 {
+        seen += &format!(" {to_check} of them cannot be replayed without a check.");
+    }
     for spot in shortfall.blind_spots.iter().take(1) {
         seen += &format!(" There may be more, since {spot}.");
     }
@@ -82,10 +87,16 @@ fn replay_advice(evidence: &Evidence, to_run: &[&Lack]) -> String {
 fn runs_of(lacks: &[&Lack]) -> String {
     let number = |lack: &Lack| entry_number(lack.entry.name());
     let runs = lacks.chunk_by(|one, next| number(one).is_some_and(|own| number(next) == Some(own + 1)));
-    some_of(runs.map(|run| match run {
+    let named: Vec<_> = runs.take(RUNS_TO_NAME).collect();
+    let name = |run: &&[&Lack]| match run {
         [first, .., last] => format!("{} to {}", first.entry.name(), last.entry.name()),
         _ => run[0].entry.name().to_owned(),
-    }))
+    };
+    let names = named.iter().map(name).collect::<Vec<_>>().join(", ");
+    match lacks.len() - named.iter().map(|run| run.len()).sum::<usize>() {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
 }
 
 fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
@@ -123,7 +134,8 @@ fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
     let tables = "SELECT database, name, create_table_query FROM system.tables WHERE database NOT IN ('system', 'INFORMATION_SCHEMA', 'information_schema') ORDER BY database, name";
     let remedy = Remedy::new(
         Action::Inspect,
-        "Compare the result of this on that host and on a peer, and create or alter there what it lacks:",
+        "A history of that time would name them, with --history. Without one, compare the result of this on that host and on a \
+         peer, and create or alter there what it lacks:",
     )
     .with_step(Step::ServerSql(tables.into()))
     .then(ONCE_DEALT_WITH, Step::AckUpTo { entry: newest_cleaned.clone(), host: Some(view.host.clone()) });

@@ -66,6 +66,8 @@ pub(super) struct Footprint {
     commands: Vec<Command>,
     /// Whether it empties its table.
     truncates: bool,
+    /// Whether it creates a table and fills it from its sources.
+    copies_rows: bool,
     pub(super) is_undrop: bool,
     pub(super) is_destructive: bool,
 }
@@ -93,6 +95,7 @@ impl Footprint {
             sources,
             commands,
             truncates: starts_with("TRUNCATE"),
+            copies_rows: statement.fills_what_it_creates(),
             is_undrop: starts_with("UNDROP"),
             is_destructive: !is_harmless,
         }
@@ -165,6 +168,12 @@ impl Footprint {
         let changes_names =
             |one: &Self| matches!(one.operation, Operation::Drop | Operation::Replace | Operation::Rename);
         if (changes_names(self) && self.reaches(other)) || (changes_names(other) && other.reaches(self)) {
+            return true;
+        }
+        let copies_what_changes = |copy: &Self, change: &Self| {
+            copy.copies_rows && change.operation == Operation::Change && copy.passes_on(change)
+        };
+        if copies_what_changes(self, other) || copies_what_changes(other, self) {
             return true;
         }
         if self.operation != Operation::Change || other.operation != Operation::Change {

@@ -1,13 +1,16 @@
 //! `ddlq ack`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use clap::Args;
 use ddlq_executor::repair::Acknowledgement;
 use ddlq_protocol::HostId;
+use ddlq_queue::EntryState;
 
-use super::{ask_for_yes, names, show};
+use super::{ask_for_yes, names, show, step_for_each};
 use crate::source::Source;
-use crate::values;
+use crate::{output, values};
 
 #[derive(Args)]
 pub struct AckArgs {
@@ -45,6 +48,12 @@ pub async fn run(source: &Source, arguments: AckArgs) -> Result<()> {
             }
             None => format!("\n  Record that all up to {name} is dealt with on {hosts}. No replay will run any of it."),
         };
+        if let Some(host) = arguments.host.as_ref().filter(|_| plan.entry().is_none()) {
+            let given_up = lacks_up_to(source, host, name).await?;
+            if arguments.and_earlier {
+                text.extend(step_for_each("Give up", &given_up).iter().map(|line| format!("\n  {line}")));
+            }
+        }
         plans.push(plan);
     }
     show(&text)?;
@@ -54,5 +63,19 @@ pub async fn run(source: &Source, arguments: AckArgs) -> Result<()> {
     for plan in &plans {
         plan.apply().await?;
     }
-    Ok(show("Recorded. The doctor no longer reports it. No mark was changed, so ddlq wait still goes by the failure.")?)
+    let mut outcome = "Recorded. The doctor no longer reports it.".to_owned();
+    if plans.iter().any(|plan| plan.entry().is_some()) {
+        outcome += " No mark was changed, so ddlq wait still goes by the failure.";
+    }
+    Ok(show(&outcome)?)
+}
+
+/// The cleaned entries up to `name` that `host` is known to need. It warns of a host that no entry is for.
+async fn lacks_up_to(source: &Source, host: &HostId, name: &str) -> Result<Vec<Arc<EntryState>>> {
+    let Some(shortfall) = source.queue.shortfall(host, &source.diagnosis_options()).await? else {
+        output::warn(&format!("no known entry is for {host}; system.ddl_hosts shows how the hosts are spelled"));
+        return Ok(Vec::new());
+    };
+    let lost = shortfall.lacks.into_iter().filter(|lack| lack.is_cleaned && lack.is_open());
+    Ok(lost.map(|lack| lack.entry).filter(|entry| entry.name() <= name).collect())
 }
