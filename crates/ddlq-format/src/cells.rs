@@ -27,13 +27,18 @@ pub(crate) enum CellStyle {
 impl CellStyle {
     pub(crate) fn of(format: Format, options: PrintOptions) -> Self {
         match format {
-            Format::Null => Self::Nothing,
-            Format::Json | Format::JsonEachRow => Self::Json,
+            Format::Null
+            | Format::RowBinary(_)
+            | Format::Native
+            | Format::Arrow
+            | Format::ArrowStream
+            | Format::Parquet => Self::Nothing,
+            Format::Json | Format::JsonEachRow | Format::JsonCompact | Format::JsonCompactEachRow(_) => Self::Json,
             Format::Pretty | Format::PrettyOrVertical | Format::Vertical => Self::ForPeople,
-            Format::TabSeparated { .. } => Self::TabSeparated,
+            Format::TabSeparated { .. } | Format::TabSeparatedWithNamesAndTypes => Self::TabSeparated,
             Format::TabSeparatedRaw => Self::Raw,
-            Format::Csv { .. } if options.guards_csv => Self::GuardedCsv,
-            Format::Csv { .. } => Self::Csv,
+            Format::Csv { .. } | Format::CsvWithNamesAndTypes if options.guards_csv => Self::GuardedCsv,
+            Format::Csv { .. } | Format::CsvWithNamesAndTypes => Self::Csv,
             Format::Markdown => Self::Markdown,
         }
     }

@@ -1,4 +1,4 @@
-//! Arrow record batches as text, in ClickHouse's output formats. A [`Printer`] writes them to any writer as they come.
+//! Arrow record batches as bytes, in ClickHouse's output formats. A [`Printer`] writes them to any writer as they come.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -17,16 +17,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod arrow_files;
+mod binary;
 mod cells;
+mod column_type;
 mod escape;
 mod format;
 mod pretty;
 mod printer;
+mod text;
 mod types;
 mod value;
 
+pub use column_type::{column_type_name, with_enum};
 pub use escape::{printable, printable_lines};
-pub use format::{Format, PrintOptions};
+pub use format::{Format, Header, PrintOptions};
 pub use printer::Printer;
 pub use types::type_name;
 pub use value::Value;

@@ -12,6 +12,10 @@ const NARROW_COLUMN: usize = 24;
 const PADDING: usize = 2;
 /// The characters of the borders, in comfy-table's order.
 const BORDERS: &str = "││──├─┼┤│    ┬┴┌┐└┘";
+/// Lines times their width.
+const MAX_TABLE_CHARACTERS: usize = 4 << 20;
+/// Vertical lines up its values, but not behind a name that is longer than this.
+const MAX_NAME_WIDTH: usize = 100;
 
 fn column_names(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| printable(field.name()).into_owned()).collect()
@@ -37,6 +41,19 @@ fn width_with_borders(column_widths: &[usize]) -> usize {
     column_widths.iter().sum::<usize>() + borders
 }
 
+/// Whether [`table`] may be asked to draw these rows.
+pub(crate) fn is_small_table(schema: &Schema, rows: &[Vec<String>], width: Option<usize>) -> bool {
+    let mut widths: Vec<_> = schema.fields().iter().map(|field| field.name().len() + PADDING).collect();
+    let mut lines = 4;
+    for row in rows {
+        lines += row.iter().map(|cell| cell.lines().count()).max().unwrap_or(0).max(1);
+        for (widest, cell) in widths.iter_mut().zip(row) {
+            *widest = cell.lines().map(|line| line.len() + PADDING).fold(*widest, usize::max);
+        }
+    }
+    lines * width_with_borders(&widths).min(width.unwrap_or(usize::MAX)) <= MAX_TABLE_CHARACTERS
+}
+
 pub(crate) fn table(schema: &Schema, rows: &[Vec<String>], width: Option<usize>) -> String {
     let mut table = Table::new();
     table.load_preset(BORDERS).set_header(column_names(schema)).add_rows(rows);
@@ -59,10 +76,10 @@ pub(crate) fn vertical_row(schema: &Schema, row: &[String], number: usize) -> St
     let gap = if number == 1 { "" } else { "\n" };
     let mut text = format!("{gap}{title}\n{}\n", "─".repeat(title.len()));
     let names = column_names(schema);
-    let name_width = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    let name_width = names.iter().map(|name| name.width()).max().unwrap_or(0).min(MAX_NAME_WIDTH);
     for (name, value) in names.iter().zip(row) {
         let value = value.replace('\n', &format!("\n{}", " ".repeat(name_width + ": ".len())));
-        text += &format!("{name}: {}{value}\n", " ".repeat(name_width - name.width()));
+        text += &format!("{name}: {}{value}\n", " ".repeat(name_width.saturating_sub(name.width())));
     }
     text
 }

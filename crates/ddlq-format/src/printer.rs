@@ -1,55 +1,63 @@
-//! Writes rows in a format as they arrive.
+//! Writes rows in a format, as they arrive where the format allows it.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
 
-use crate::cells::{CellStyle, Cells};
-use crate::format::{Format, PrintOptions};
-use crate::pretty;
+use crate::column_type::ColumnType;
+use crate::format::{Format, Header, PrintOptions};
+use crate::text::TextRows;
 use crate::types::type_name;
 use crate::value::Value;
-
-/// Pretty needs all its rows to size its columns, so a long result is a series of tables.
-const ROWS_PER_TABLE: usize = 1000;
+use crate::{arrow_files, binary};
 
 /// Writes one result. Nothing is written before its first rows or its end, so a query that fails at once leaves the
 /// writer untouched.
+///
+/// A format that states ClickHouse's types, and any binary one, is written only at the end. Each type is as the schema
+/// declares it, but made wide enough for its values: a column that holds a NULL is `Nullable`.
 #[derive(Debug)]
 pub struct Printer<W> {
     out: W,
     format: Format,
     schema: SchemaRef,
     options: PrintOptions,
-    /// The columns' names as cells.
-    names: Vec<String>,
-    row_count: usize,
-    /// Text that has yet to be written.
-    pending: String,
-    /// Rows that wait to be drawn as a table.
-    undrawn: Vec<Vec<String>>,
+    rows: Rows,
+}
+
+#[derive(Debug)]
+enum Rows {
+    Streamed(Box<TextRows>),
+    Kept(Vec<RecordBatch>),
 }
 
 impl<W: Write> Printer<W> {
     /// A printer for rows that have these columns.
     pub fn new(out: W, format: Format, schema: SchemaRef, options: PrintOptions) -> Self {
-        let style = CellStyle::of(format, options);
-        let names = schema.fields().iter().map(|field| style.cell(&field.name().as_str().into())).collect();
-        let mut printer =
-            Self { out, format, schema, options, names, row_count: 0, pending: String::new(), undrawn: Vec::new() };
-        printer.push_header();
-        printer
+        let states_types = match format {
+            Format::Json => options.has_full_json_types,
+            Format::JsonCompact => true,
+            _ => format.header() == Header::NamesAndTypes,
+        };
+        let rows = if states_types || format.is_binary() {
+            Rows::Kept(Vec::new())
+        } else {
+            let type_names: Vec<_> = schema.fields().iter().map(|field| type_name(field.data_type())).collect();
+            Rows::Streamed(Box::new(TextRows::new(format, Arc::clone(&schema), &type_names, options)))
+        };
+        Self { out, format, schema, options, rows }
     }
 
     /// Adds the rows of `batch`, and [flushes](Self::flush).
     pub fn batch(&mut self, batch: &RecordBatch) -> io::Result<()> {
-        let style = CellStyle::of(self.format, self.options);
-        let columns = batch.columns().iter().map(|column| Cells::new(column, style));
-        let columns: Vec<_> = columns.collect::<Result<_, _>>().map_err(io::Error::other)?;
-        self.check_column_count(columns.len())?;
-        for row in 0..batch.num_rows() {
-            self.push_row(columns.iter().map(|column| column.get(row)));
+        self.check_column_count(batch.num_columns())?;
+        match &mut self.rows {
+            Rows::Streamed(text) => text.batch(batch, &mut self.out)?,
+            Rows::Kept(_) if batch.num_rows() == 0 => {}
+            Rows::Kept(batches) => batches.push(batch.clone()),
         }
         self.flush()
     }
@@ -57,143 +65,99 @@ impl<W: Write> Printer<W> {
     /// Adds one row.
     pub fn row(&mut self, values: &[Value]) -> io::Result<()> {
         self.check_column_count(values.len())?;
-        let style = CellStyle::of(self.format, self.options);
-        let cells: Vec<_> = values.iter().map(|value| style.cell(value)).collect();
-        self.push_row(cells.iter().map(String::as_str));
-        Ok(())
+        match &mut self.rows {
+            Rows::Streamed(text) => text.row(values, &mut self.out),
+            Rows::Kept(batches) => {
+                batches.push(one_row(&self.schema, values).map_err(io::Error::other)?);
+                Ok(())
+            }
+        }
     }
 
     /// Writes out the rows so far, where the format allows it.
     pub fn flush(&mut self) -> io::Result<()> {
-        if self.row_count > 0 { self.write_pending() } else { Ok(()) }
+        match &mut self.rows {
+            Rows::Streamed(text) => text.flush(&mut self.out),
+            Rows::Kept(_) => Ok(()),
+        }
     }
 
     /// Writes the rest, and returns the number of rows.
-    pub fn finish(mut self) -> io::Result<usize> {
-        self.draw();
-        if self.format == Format::Json {
-            self.pending += &format!("\n\t],\n\t\"rows\": {}\n}}\n", self.row_count);
+    pub fn finish(self) -> io::Result<usize> {
+        let Self { mut out, format, schema, options, rows } = self;
+        let batches = match rows {
+            Rows::Streamed(text) => return text.finish(&mut out),
+            Rows::Kept(batches) => batches,
+        };
+        let types = || ColumnType::fitting(&schema, &batches, options.timezone).map_err(io::Error::other);
+        match format {
+            Format::Arrow | Format::ArrowStream | Format::Parquet => {
+                arrow_files::write(&mut out, format, &schema, &batches).map_err(into_io_error)?;
+            }
+            Format::Native => binary::write_native(&mut out, options.protocol_revision, &schema, &types()?, &batches)?,
+            Format::RowBinary(header) => {
+                let types = types()?;
+                if header != Header::NamesAndTypes {
+                    check_types_are_as_declared(&schema, &types, options)?;
+                }
+                binary::write_row_binary(&mut out, header, &schema, &types, &batches)?;
+            }
+            _ => {
+                let type_names: Vec<_> = types()?.iter().map(ColumnType::to_string).collect();
+                let mut text = TextRows::new(format, Arc::clone(&schema), &type_names, options);
+                for batch in &batches {
+                    text.batch(batch, &mut out)?;
+                }
+                text.finish(&mut out)?;
+            }
         }
-        self.write_pending()?;
-        Ok(self.row_count)
+        out.flush()?;
+        Ok(batches.iter().map(RecordBatch::num_rows).sum())
     }
 
     fn check_column_count(&self, count: usize) -> io::Result<()> {
-        if count != self.names.len() {
-            let message =
-                format!("a row has {count} values, and the printer's schema has {} columns", self.names.len());
+        let columns = self.schema.fields().len();
+        if count != columns {
+            let message = format!("a row has {count} values, and the printer's schema has {columns} columns");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         Ok(())
     }
-
-    fn write_pending(&mut self) -> io::Result<()> {
-        self.out.write_all(self.pending.as_bytes())?;
-        self.pending.clear();
-        self.out.flush()
-    }
-
-    fn push_header(&mut self) {
-        let names = self.names.iter().map(String::as_str);
-        match self.format {
-            Format::TabSeparated { with_names: true } => push_delimited(names, '\t', &mut self.pending),
-            Format::Csv { with_names: true } => push_delimited(names, ',', &mut self.pending),
-            Format::Markdown => {
-                push_markdown_row(names, &mut self.pending);
-                for field in self.schema.fields() {
-                    self.pending += if field.data_type().is_numeric() { "|-:" } else { "|:-" };
-                }
-                self.pending += "|\n";
-            }
-            Format::Json => {
-                let mut columns = Vec::new();
-                for (name, field) in names.zip(self.schema.fields()) {
-                    columns.push(format!("\n\t\t{{\"name\":{name},\"type\":\"{}\"}}", type_name(field.data_type())));
-                }
-                self.pending += &format!("{{\n\t\"meta\": [{}\n\t],\n\t\"data\": [", columns.join(","));
-            }
-            _ => {}
-        }
-    }
-
-    fn push_row<'c>(&mut self, cells: impl Iterator<Item = &'c str>) {
-        self.row_count += 1;
-        match self.format {
-            Format::Pretty | Format::PrettyOrVertical | Format::Vertical => {
-                self.undrawn.push(cells.map(String::from).collect());
-                if self.undrawn.len() == ROWS_PER_TABLE || self.format == Format::Vertical {
-                    self.draw();
-                }
-            }
-            Format::Json => {
-                self.pending += if self.row_count == 1 { "\n\t\t" } else { ",\n\t\t" };
-                push_json_object(&self.names, cells, &mut self.pending);
-            }
-            Format::JsonEachRow => {
-                push_json_object(&self.names, cells, &mut self.pending);
-                self.pending.push('\n');
-            }
-            Format::TabSeparated { .. } | Format::TabSeparatedRaw => push_delimited(cells, '\t', &mut self.pending),
-            Format::Csv { .. } => push_delimited(cells, ',', &mut self.pending),
-            Format::Markdown => push_markdown_row(cells, &mut self.pending),
-            Format::Null => {}
-        }
-    }
-
-    fn draw(&mut self) {
-        let rows = std::mem::take(&mut self.undrawn);
-        if rows.is_empty() {
-            return;
-        }
-        // The first rows decide for all.
-        if self.format == Format::PrettyOrVertical {
-            let is_too_wide =
-                self.options.width.is_some_and(|width| width < pretty::least_table_width(&self.schema, &rows));
-            self.format = if is_too_wide { Format::Vertical } else { Format::Pretty };
-        }
-        if self.format == Format::Vertical {
-            let first_number = self.row_count - rows.len() + 1;
-            for (row, number) in rows.iter().zip(first_number..) {
-                self.pending += &pretty::vertical_row(&self.schema, row, number);
-            }
-        } else {
-            self.pending += &pretty::table(&self.schema, &rows, self.options.width);
-        }
-    }
 }
 
-fn push_delimited<'c>(cells: impl Iterator<Item = &'c str>, separator: char, out: &mut String) {
-    for (index, cell) in cells.enumerate() {
-        if index > 0 {
-            out.push(separator);
-        }
-        out.push_str(cell);
+fn one_row(schema: &SchemaRef, values: &[Value]) -> Result<RecordBatch, ArrowError> {
+    let mut columns = Vec::<(&str, ArrayRef)>::new();
+    for (field, value) in schema.fields().iter().zip(values) {
+        columns.push((field.name(), Value::to_array(vec![value.clone()], field.data_type())?));
     }
-    out.push('\n');
+    RecordBatch::try_from_iter(columns)
 }
 
-fn push_markdown_row<'c>(cells: impl Iterator<Item = &'c str>, out: &mut String) {
-    for cell in cells {
-        out.extend(["| ", cell, " "]);
+/// A reader that is not told the types goes by the declared ones, and would misread every byte after a wider value.
+fn check_types_are_as_declared(schema: &SchemaRef, types: &[ColumnType], options: PrintOptions) -> io::Result<()> {
+    for (field, needed) in schema.fields().iter().zip(types) {
+        let declared = ColumnType::declared(field, options.timezone);
+        if *needed != declared {
+            let name = field.name();
+            let message = format!(
+                "column {name} is declared {declared}, but its values need {needed}; use RowBinaryWithNamesAndTypes"
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+        }
     }
-    out.push_str("|\n");
+    Ok(())
 }
 
-fn push_json_object<'c>(keys: &[String], cells: impl Iterator<Item = &'c str>, out: &mut String) {
-    out.push('{');
-    for (index, (key, cell)) in keys.iter().zip(cells).enumerate() {
-        if index > 0 {
-            out.push(',');
-        }
-        out.extend([key, ":", cell]);
+/// The writer's own error comes out as it was, so that a closed pipe is still known for one.
+fn into_io_error(error: ArrowError) -> io::Error {
+    match error {
+        ArrowError::IoError(_, error) => error,
+        other => io::Error::other(other),
     }
-    out.push('}');
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use arrow::datatypes::{DataType, Field, Schema};
 
     use super::*;
@@ -228,8 +192,9 @@ mod tests {
 
     #[test]
     fn a_table_that_cannot_fit_turns_vertical() {
-        let at_width =
-            |width| printed(Format::PrettyOrVertical, PrintOptions { width: Some(width), guards_csv: true }, "a");
+        let at_width = |width| {
+            printed(Format::PrettyOrVertical, PrintOptions { width: Some(width), ..PrintOptions::default() }, "a")
+        };
         assert!(at_width(13).starts_with("┌──────┬────┐") && at_width(12).starts_with("Row 1:"));
     }
 
@@ -240,5 +205,43 @@ mod tests {
         assert_eq!(printer.row(&[Value::Null]).unwrap_err().kind(), io::ErrorKind::InvalidInput);
         printer.flush().unwrap();
         assert_eq!(out, b"");
+    }
+
+    #[test]
+    fn rows_that_are_added_one_by_one_come_out_in_a_binary_format_too() {
+        let mut out = Vec::new();
+        let mut printer =
+            Printer::new(&mut out, "RowBinaryWithNames".parse().unwrap(), schema(), PrintOptions::default());
+        printer.row(&["a".into(), Value::Null]).unwrap();
+        assert_eq!(printer.finish().unwrap(), 1);
+        assert_eq!(out, b"\x02\x04text\x01n\x00\x01a\x01");
+    }
+
+    #[test]
+    fn a_null_that_the_reader_cannot_expect_is_refused_or_announced() {
+        let never_null = Arc::new(Schema::new(vec![Field::new("n", DataType::Int64, false)]));
+        let print = |name: &str| {
+            let mut out = Vec::new();
+            let mut printer =
+                Printer::new(&mut out, name.parse().unwrap(), Arc::clone(&never_null), PrintOptions::default());
+            printer.row(&[Value::Null]).unwrap();
+            printer.finish().map(|_| String::from_utf8(out).unwrap())
+        };
+        assert_eq!(print("TSVWithNamesAndTypes").unwrap(), "n\nNullable(Int64)\n\\N\n");
+        assert!(print("RowBinary").unwrap_err().to_string().contains("use RowBinaryWithNamesAndTypes"));
+    }
+
+    #[test]
+    fn one_huge_value_does_not_widen_a_thousand_rows() {
+        let mut out = Vec::new();
+        let mut printer = Printer::new(&mut out, Format::Pretty, schema(), PrintOptions::default());
+        printer.row(&["x".repeat(60_000).into(), Value::Null]).unwrap();
+        printer.row(&[("\n".repeat(20_000) + &"y".repeat(20_000)).into(), Value::Null]).unwrap();
+        for _ in 0..998 {
+            printer.row(&["z".into(), Value::Null]).unwrap();
+        }
+        printer.finish().unwrap();
+        assert_eq!(out.iter().filter(|&&byte| byte == b'z').count(), 998);
+        assert!(out.len() < 2 << 20, "{}", out.len());
     }
 }

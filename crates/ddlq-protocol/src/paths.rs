@@ -47,6 +47,8 @@ pub mod znode_names {
     pub const EXECUTED: &str = "executed";
     /// What a queue's own node is usually called.
     pub const QUEUE: &str = "ddl";
+    /// The usual name of the registry, and that of a table's or database's directory of replicas.
+    pub const REPLICAS: &str = "replicas";
     /// A Replicated database's directory of entries.
     pub const DATABASE_LOG: &str = "log";
     /// Beside a Replicated database's log, the number of its newest entry.

@@ -2,11 +2,13 @@
 
 mod from_arrow;
 mod text;
+mod to_arrow;
 
 use std::borrow::Cow;
 
 use chrono::{DateTime, NaiveDate};
 use chrono_tz::Tz;
+pub(crate) use to_arrow::{as_float, as_ticks};
 
 /// One value. It displays as ClickHouse's `toString` prints it.
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
