@@ -8,6 +8,7 @@ use crate::element::{Element, PORT};
 use crate::error::option_names::{ADDRESS, TLS};
 use crate::error::{ConfigError, Result};
 
+#[derive(Clone)]
 pub enum Ensemble {
     Section(Section),
     /// Only the server's own Keeper is described. None of that holds for another address.
@@ -25,6 +26,7 @@ impl Default for Ensemble {
 }
 
 /// Each part is read by itself, since an option may stand in for a faulty one, and the others still count.
+#[derive(Clone)]
 pub struct Section {
     pub hosts: Result<String>,
     pub root: Result<String>,

@@ -21,6 +21,7 @@ mod element;
 mod ensemble;
 mod error;
 mod file;
+mod fleet_file;
 mod merge;
 mod preprocess;
 mod server_config;
@@ -31,4 +32,5 @@ mod yaml;
 
 pub use connection::ConnectionOverrides;
 pub use error::{ConfigError, Result, option_names};
+pub use fleet_file::{FleetEntry, FleetFile, FleetOption};
 pub use server_config::ServerConfig;

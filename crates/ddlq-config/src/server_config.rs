@@ -31,7 +31,7 @@ const SECTIONS: &[&str] = &[
 ];
 
 /// What a server's config says. The default is that of a server with no config: ClickHouse's paths and limits.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ServerConfig {
     /// [`connection`](Self::connection) reads this. It may hold a password.

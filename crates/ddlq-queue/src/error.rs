@@ -39,6 +39,14 @@ pub enum QueueError {
         /// The store's description.
         store: String,
     },
+    /// One source of a fleet failed.
+    #[error("source {name}: {cause}")]
+    InSource {
+        /// The source's name.
+        name: String,
+        /// How it failed.
+        cause: Box<QueueError>,
+    },
 }
 
 /// How messages name what the caller can set. A program may replace these with the names that its own users know.
@@ -53,10 +61,12 @@ pub mod option_names {
     pub const HISTORY: &str = "option `history`";
     /// [`Options::host_queries`](crate::diagnosis::Options::host_queries).
     pub const HOST_QUERIES: &str = "option `host_queries`";
+    /// [`Queue::all_queues`](crate::Queue::all_queues).
+    pub const ALL_QUEUES: &str = "`Queue::all_queues`";
 }
 
 fn next_step(candidates: &[String]) -> String {
-    use option_names::QUEUE_PATH;
+    use option_names::{ALL_QUEUES, QUEUE_PATH};
     if candidates.is_empty() {
         return format!(
             "a search found none elsewhere, so check {QUEUE_PATH} and the chroot against <distributed_ddl><path> and \
@@ -64,5 +74,6 @@ fn next_step(candidates: &[String]) -> String {
         );
     }
     let choices: Vec<_> = candidates.iter().map(|path| format!("{QUEUE_PATH} {path}")).collect();
-    format!("try {}", choices.join(" or "))
+    let or_all = if choices.len() > 1 { format!(", or {ALL_QUEUES} for them all") } else { String::new() };
+    format!("try {}{or_all}", choices.join(" or "))
 }

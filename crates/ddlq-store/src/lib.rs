@@ -45,4 +45,6 @@ pub use session::{Expect, Session, Store, Watch};
 pub use snapshot::SnapshotStore;
 pub use znode::{CreateMode, Node, Stat, Update, WriteOp};
 #[cfg(feature = "zookeeper")]
-pub use zookeeper::{Acl, Tls, ZooKeeperConfig, ZooKeeperStore, install_tls_provider, system_root_certificates};
+pub use zookeeper::{
+    Acl, SharedConnections, Tls, ZooKeeperConfig, ZooKeeperStore, install_tls_provider, system_root_certificates,
+};

@@ -31,10 +31,10 @@ pub use adapter::{ColumnInfo, Note, TableInfo, notes, table_info};
 pub use chrono_tz::Tz;
 pub use datafusion;
 pub use ddlq_protocol::{QueuePaths, Topology};
-pub use ddlq_queue::{CacheOptions, Gap, Gaps, Queue, QueueError, SearchOptions, Secrets};
+pub use ddlq_queue::{CacheOptions, Gap, Gaps, Queue, QueueError, SearchOptions, Secrets, SharedCache};
 pub use ddlq_store::{MemoryStore, SnapshotStore, Store, StoreError};
 #[cfg(feature = "zookeeper")]
-pub use ddlq_store::{Tls, ZooKeeperConfig, ZooKeeperStore};
+pub use ddlq_store::{SharedConnections, Tls, ZooKeeperConfig, ZooKeeperStore};
 pub use options::{Options, UnrestrictedReads};
-pub use register::{SCHEMA, register, register_as};
-pub use tables::{SHOW_STATEMENTS, ShowStatement, findings_batch};
+pub use register::{FLEET_SCHEMA, FleetSource, SCHEMA, check_source_name, register, register_as, register_fleet};
+pub use tables::{SHOW_STATEMENTS, ShowStatement, findings_batch, fleet_findings_batch};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::levels::{Confidence, Severity};
 use super::options::Options;
-use super::remedy::{Remedy, Step};
+use super::remedy::{Action, Remedy, Step};
 use super::rule::Trouble;
 use super::rules::Kind;
-use crate::{Host, Reading};
+use crate::{Host, Queue, QueueError, Reading};
 
 /// One cause of trouble.
 #[derive(Clone, Debug)]
@@ -46,6 +46,19 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// What stands for a whole diagnosis that failed with `error`, where other queues' findings must still be shown.
+    pub fn of_unread_queue(queue: &Queue, error: &QueueError) -> Self {
+        let evidence = format!("The queue could not be read: {error}.");
+        let remedy = Remedy::new(Action::Inspect, "Nothing is known of this queue until that is mended.");
+        let unread = Reading { paths: queue.paths().clone(), ..Reading::default() };
+        Self::new(
+            Kind::IncompleteReading,
+            Trouble::new(Severity::Warning, evidence, remedy),
+            &unread,
+            &Options::default(),
+        )
+    }
+
     /// `log` is where it was found, unless the trouble names another.
     pub(super) fn new(kind: Kind, trouble: Trouble, log: &Reading, options: &Options) -> Self {
         let Trouble { severity, host, entry, waiting, links, symptom, remedy, confidence, place } = trouble;

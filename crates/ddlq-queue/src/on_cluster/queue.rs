@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ddlq_protocol::{QueuePaths, Timestamp, Topology, is_entry_name};
 use ddlq_store::{Meter, Reader, Store};
 
-use super::cache::{Cache, CacheOptions};
+use super::cache::{Cache, CacheOptions, SharedCache};
 use crate::{Ensemble, QueueError, Result, Secrets};
 
 /// One queue in one store. Cloning is cheap.
@@ -80,7 +80,12 @@ impl Queue {
 
     /// Keeps entries between reads, and checks on every read that they still hold.
     pub fn with_cache(self, options: CacheOptions) -> Self {
-        Self { cache: Some(Arc::new(Cache::new(options))), ..self }
+        self.with_shared_cache(&SharedCache::new(options))
+    }
+
+    /// The same, in memory that other queues use too.
+    pub fn with_shared_cache(self, cache: &SharedCache) -> Self {
+        Self { cache: Some(Arc::new(Cache::new(cache))), ..self }
     }
 
     /// The same queue, with every znode read afresh.
@@ -95,7 +100,7 @@ impl Queue {
 
     /// What clones have cached was read under other settings.
     fn with_fresh_cache(self) -> Self {
-        Self { cache: self.cache.as_ref().map(|cache| Arc::new(Cache::new(cache.options))), ..self }
+        Self { cache: self.cache.as_ref().map(|cache| Arc::new(Cache::new(&cache.shared))), ..self }
     }
 
     /// The ensemble that it is in.

@@ -1,5 +1,6 @@
 //! The stages of reading entries.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ddlq_store::{Expect, Node, StoreError};
@@ -156,6 +157,14 @@ impl Queue {
                 cache.forget(entry.name());
             }
             host.mark.get_or_init(|| Mark::new(node, self.secrets()));
+        }
+        if let Some(cache) = &self.cache {
+            let has_message = |host: &HostProgress| host.mark().is_some_and(|mark| !mark.outcome.message.is_empty());
+            let grown: BTreeSet<_> =
+                due.iter().filter(|(_, host)| has_message(host)).map(|(entry, _)| entry.name()).collect();
+            for name in grown {
+                cache.weigh_again(name);
+            }
         }
         Ok(())
     }

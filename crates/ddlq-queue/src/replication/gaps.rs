@@ -48,6 +48,13 @@ pub enum Gap {
     },
     /// The store is a history, which holds no replicated tables. Holds its description.
     TablesNotRecorded(String),
+    /// One source of a fleet has this gap.
+    InSource {
+        /// The source's name.
+        name: String,
+        /// What is missing there.
+        gap: Box<Gap>,
+    },
 }
 
 impl fmt::Display for Gap {
@@ -79,6 +86,7 @@ impl fmt::Display for Gap {
             Self::TablesNotRecorded(store) => {
                 write!(f, "replicated tables are not recorded in {store}, so none was looked at")
             }
+            Self::InSource { name, gap } => write!(f, "source {name}: {gap}"),
             Self::Recorded(message) => f.write_str(message),
             Self::Unreadable { problem, .. } => write!(f, "{problem}. What depends on that znode is NULL or left out"),
         }
@@ -91,10 +99,31 @@ impl fmt::Display for Gap {
 pub struct Gaps(Arc<Untaken>);
 
 #[derive(Debug, Default)]
-struct Untaken(Mutex<BTreeSet<Gap>>);
+struct Untaken {
+    gaps: Mutex<BTreeSet<Gap>>,
+    fleet: Option<Fleet>,
+}
+
+/// Where one source's gaps are passed on to.
+#[derive(Debug)]
+struct Fleet {
+    source: String,
+    gaps: Gaps,
+}
 
 impl Gaps {
+    /// A place for the gaps of one source of a fleet. Each is added to these too, with that source's name.
+    pub fn for_source(&self, name: &str) -> Self {
+        Self(Arc::new(Untaken {
+            gaps: Mutex::default(),
+            fleet: Some(Fleet { source: name.into(), gaps: self.clone() }),
+        }))
+    }
+
     pub(crate) fn add(&self, gap: Gap) {
+        if let Some(fleet) = &self.0.fleet {
+            fleet.gaps.add(Gap::InSource { name: fleet.source.clone(), gap: Box::new(gap.clone()) });
+        }
         self.0.lock().insert(gap);
     }
 
@@ -116,7 +145,7 @@ impl Gaps {
 
 impl Untaken {
     fn lock(&self) -> MutexGuard<'_, BTreeSet<Gap>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.gaps.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn take(&self) -> Vec<Gap> {
@@ -126,6 +155,9 @@ impl Untaken {
 
 impl Drop for Untaken {
     fn drop(&mut self) {
+        if self.fleet.is_some() {
+            return;
+        }
         for message in messages(&self.take()) {
             tracing::warn!("{message}");
         }

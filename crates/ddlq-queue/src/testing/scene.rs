@@ -26,8 +26,11 @@ impl Scene {
     }
 
     pub async fn on(store: Arc<dyn Store>) -> Self {
+        Self::with_paths(store, QueuePaths::default()).await
+    }
+
+    pub async fn with_paths(store: Arc<dyn Store>, paths: QueuePaths) -> Self {
         let session = store.session().await.unwrap();
-        let paths = QueuePaths::default();
         session.create_path(paths.queue()).await.unwrap();
         Self { store, session, paths, memory: None }
     }

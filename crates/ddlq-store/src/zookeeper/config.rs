@@ -1,5 +1,6 @@
 //! How to reach an ensemble.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::num::NonZeroU16;
 use std::time::Duration;
@@ -73,6 +74,17 @@ impl ZooKeeperConfig {
             session_timeout: Duration::from_secs(30),
             max_in_flight: 64,
         })
+    }
+
+    /// Whether one connection can serve both, since they differ at most in their chroot and in the order of their hosts.
+    pub(super) fn connects_like(&self, other: &Self) -> bool {
+        let hosts = |config: &Self| config.hosts.iter().cloned().collect::<BTreeSet<_>>();
+        let tls = |config: &Self| config.tls.clone().map(|tls| (tls.ca, tls.identity, config.accepts_any_certificate));
+        let limits = |config: &Self| (config.connect_timeout, config.request_timeout, config.max_in_flight);
+        hosts(self) == hosts(other)
+            && self.identity == other.identity
+            && tls(self) == tls(other)
+            && limits(self) == limits(other)
     }
 
     pub(super) fn address(&self) -> String {

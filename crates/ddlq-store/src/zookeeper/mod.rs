@@ -9,6 +9,7 @@ mod faults;
 mod link;
 mod reply_size;
 mod session;
+mod shared;
 mod unverified_tls;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::{Result, Session, Store, StoreError};
 use backoff::Backoff;
 pub use config::{Acl, Tls, ZooKeeperConfig, install_tls_provider, system_root_certificates};
 use link::Link;
+pub use shared::SharedConnections;
 
 /// A client of an ensemble. It connects on first use, and again after each lost connection, with growing pauses of up
 /// to 2 s between attempts that follow each other closely.

@@ -283,15 +283,7 @@ impl<R: 'static, S> Column<R, S> {
         is_nullable: bool,
         build: impl Fn(&[R], Tz) -> ArrayRef + Send + Sync + 'static,
     ) -> Self {
-        let info = ColumnInfo {
-            field: Field::new(name, DataType::Null, is_nullable),
-            description,
-            enum_values: None,
-            is_lookup_key: false,
-            is_null_only_if_refused: false,
-            former_name: None,
-            names_the_server: false,
-        };
+        let info = ColumnInfo::new(Field::new(name, DataType::Null, is_nullable), description);
         Self { info, known: Known::AtTheEnd, build: Box::new(build) }
     }
 

@@ -45,6 +45,20 @@ pub struct ColumnInfo {
     pub names_the_server: bool,
 }
 
+impl ColumnInfo {
+    pub(super) fn new(field: Field, description: &'static str) -> Self {
+        Self {
+            field,
+            description,
+            enum_values: None,
+            is_lookup_key: false,
+            is_null_only_if_refused: false,
+            former_name: None,
+            names_the_server: false,
+        }
+    }
+}
+
 /// Where a table differs from ClickHouse's of that name in a way that could mislead.
 #[derive(Debug)]
 #[non_exhaustive]

@@ -5,6 +5,7 @@
 mod column;
 mod enum_values;
 mod exec;
+mod fleet;
 mod info;
 mod provider;
 mod request;
@@ -13,6 +14,7 @@ mod system_table;
 
 pub(crate) use column::Column;
 pub use enum_values::Enum;
+pub(crate) use fleet::{FleetTable, Member, with_source};
 pub(crate) use info::only_a_server_knows;
 pub use info::{ColumnInfo, Note, TableInfo};
 pub(crate) use provider::Table;

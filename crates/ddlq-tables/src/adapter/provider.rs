@@ -6,22 +6,22 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono_tz::Tz;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::catalog::{CatalogProvider, Session, TableProvider};
+use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::execution::SessionState;
-use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
 use super::exec::ZnodeScanExec;
+use super::fleet::FleetTable;
 use super::info::{Note, TableInfo};
-use super::request::{Filter, Request};
+use super::request::Request;
 use super::system_table::{AnyTable, SystemTable, TableWithColumns};
 
 /// What a table says of itself. `None` for one that is not from this crate.
 pub fn table_info(table: &dyn TableProvider) -> Option<&TableInfo> {
-    table.downcast_ref::<Table>().map(Table::info)
+    let of_fleet = || table.downcast_ref::<FleetTable>().map(FleetTable::info);
+    table.downcast_ref::<Table>().map(Table::info).or_else(of_fleet)
 }
 
 /// The notes on a table. One that is not from this crate has none.
@@ -32,10 +32,10 @@ pub fn notes(table: &dyn TableProvider) -> &'static [Note] {
 pub(crate) struct Table {
     info: TableInfo,
     schema: SchemaRef,
-    timezone: Tz,
+    pub(super) timezone: Tz,
     sort_column: Option<&'static str>,
     is_optional: bool,
-    table: Arc<dyn AnyTable>,
+    pub(super) table: Arc<dyn AnyTable>,
 }
 
 impl Table {
@@ -98,18 +98,7 @@ impl TableProvider for Table {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let projection = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
-        let filters = filters.iter().map(|filter| Filter::new(unnormalize_col(filter.clone()), &self.schema, session));
-        let request = Request {
-            config: session.config().clone(),
-            catalog: default_catalog(session),
-            order: None,
-            limit,
-            projected_schema: Arc::new(self.schema.project(&projection)?),
-            projection,
-            filters: filters.collect::<Result<_>>()?,
-            timezone: self.timezone,
-        };
+        let request = Request::new(session, &self.schema, self.timezone, projection, filters, limit)?;
         Ok(Arc::new(ZnodeScanExec::new(self.info.name, Arc::clone(&self.table), self.sort_column, request)?))
     }
 }
@@ -124,9 +113,4 @@ fn depends_on_more_than_the_row(expr: &Expr) -> bool {
             | Expr::OuterReferenceColumn(..)
             | Expr::Placeholder(_)
     )
-}
-
-fn default_catalog(session: &dyn Session) -> Option<Arc<dyn CatalogProvider>> {
-    let state = session.as_any().downcast_ref::<SessionState>()?;
-    state.catalog_list().catalog(&state.config_options().catalog.default_catalog)
 }

@@ -7,7 +7,9 @@ use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOption
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{CatalogProvider, Session};
 use datafusion::common::{DFSchema, Result, internal_datafusion_err};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::prelude::SessionConfig;
 use ddlq_queue::Gaps;
@@ -35,9 +37,31 @@ pub(super) enum Order {
 }
 
 impl Request {
+    /// From the arguments of `TableProvider::scan`, for a table with this `schema`.
+    pub(super) fn new(
+        session: &dyn Session,
+        schema: &Schema,
+        timezone: Tz,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Self> {
+        let projection = projection.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
+        Ok(Self {
+            config: session.config().clone(),
+            catalog: default_catalog(session),
+            order: None,
+            limit,
+            projected_schema: Arc::new(schema.project(&projection)?),
+            projection,
+            filters: filters.iter().map(|filter| Filter::new(filter, schema, session)).collect::<Result<_>>()?,
+            timezone,
+        })
+    }
+
     /// All of these must hold.
     pub(crate) fn filters(&self) -> impl Iterator<Item = &Expr> {
-        self.filters.iter().map(|filter| &filter.logical)
+        self.filters.iter().map(|filter| &*filter.logical)
     }
 
     /// Whether rows must come in reverse order of the table's sort column.
@@ -58,7 +82,7 @@ impl Request {
 
 #[derive(Clone)]
 pub(super) struct Filter {
-    logical: Expr,
+    logical: Arc<Expr>,
     physical: Arc<dyn PhysicalExpr>,
     /// The indexes of the table's columns that it needs.
     pub(super) columns: Vec<usize>,
@@ -66,12 +90,13 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn new(logical: Expr, table: &Schema, session: &dyn Session) -> Result<Self> {
+    pub(super) fn new(filter: &Expr, table: &Schema, session: &dyn Session) -> Result<Self> {
+        let logical = unnormalize_col(filter.clone());
         let columns: Vec<_> =
             logical.column_refs().iter().map(|c| table.index_of(&c.name)).collect::<Result<_, _>>()?;
         let schema = Arc::new(table.project(&columns)?);
         let physical = session.create_physical_expr(logical.clone(), &DFSchema::try_from(Arc::clone(&schema))?)?;
-        Ok(Self { logical, physical, columns, schema })
+        Ok(Self { logical: Arc::new(logical), physical, columns, schema })
     }
 
     /// For each row, whether it passes. `columns` are the arrays of [`Self::columns`].
@@ -89,4 +114,9 @@ pub(super) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> 
         columns,
         &RecordBatchOptions::new().with_row_count(Some(rows)),
     )?)
+}
+
+fn default_catalog(session: &dyn Session) -> Option<Arc<dyn CatalogProvider>> {
+    let state = session.as_any().downcast_ref::<SessionState>()?;
+    state.catalog_list().catalog(&state.config_options().catalog.default_catalog)
 }

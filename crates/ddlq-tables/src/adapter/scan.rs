@@ -112,10 +112,11 @@ impl<R, S: Copy + Ord> Scan<R, S> {
 
     /// Cuts `rows` into runs that each fit a batch.
     fn slices<'a>(&self, mut rows: &'a [R]) -> impl Iterator<Item = &'a [R]> {
+        let max_rows = self.request.config.batch_size().min(MAX_BATCH_ROWS);
         std::iter::from_fn(move || {
             let mut length = 0;
             let mut bytes = 0;
-            while length < rows.len().min(MAX_BATCH_ROWS) && bytes < MAX_BATCH_BYTES {
+            while length < rows.len().min(max_rows) && bytes < MAX_BATCH_BYTES {
                 bytes += (self.text_size)(&rows[length]);
                 length += 1;
             }

@@ -28,6 +28,11 @@ impl Enum {
             _ => None,
         }
     }
+
+    /// The enum that output column `at` of `plan` is.
+    pub fn of_output(plan: &LogicalPlan, at: usize) -> Option<&'static Self> {
+        trace(plan, &plan.schema().qualified_field(at).into())
+    }
 }
 
 /// Follows an output column of `plan` down to the table that it comes from.

@@ -4,6 +4,7 @@ use datafusion::arrow::array::RecordBatch;
 use ddlq_queue::Replication;
 use ddlq_queue::diagnosis::{self, Confidence, Finding, Kind, Severity};
 
+use super::background::all_in_background;
 use super::prelude::*;
 
 const KIND: Enum = Enum::new("kind", Kind::NAMES);
@@ -67,7 +68,7 @@ impl SystemTable for DdlFindings {
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Finding> {
         let replication = self.replication.metered(Arc::clone(&scan.meter));
         let options = self.options.clone();
-        all_at_once(async move {
+        all_in_background(async move {
             let (_, findings) = replication.diagnose(&options).await?;
             Ok(findings)
         })
@@ -77,4 +78,9 @@ impl SystemTable for DdlFindings {
 /// Findings as the rows of `system.ddl_findings`.
 pub fn findings_batch(findings: &[Finding]) -> Result<RecordBatch> {
     adapter::batch_of::<DdlFindings>(findings)
+}
+
+/// One source's findings as the rows of `fleet.ddl_findings`.
+pub fn fleet_findings_batch(source: &str, findings: &[Finding]) -> Result<RecordBatch> {
+    adapter::with_source(source, &findings_batch(findings)?)
 }

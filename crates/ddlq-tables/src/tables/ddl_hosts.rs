@@ -2,6 +2,7 @@
 
 use ddlq_queue::{HostView, Queue, Reading, Submission};
 
+use super::background::all_in_background;
 use super::prelude::*;
 
 pub(super) struct Row {
@@ -54,7 +55,7 @@ impl SystemTable for DdlHosts {
 
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Row> {
         let queue = self.queue.metered(Arc::clone(&scan.meter));
-        all_at_once(async move {
+        all_in_background(async move {
             let reading = Arc::new(queue.read_all().await?);
             Ok(reading.hosts.iter().map(|view| Row { reading: Arc::clone(&reading), view: view.clone() }).collect())
         })

@@ -7,9 +7,9 @@ mod entry_scan;
 mod events;
 mod replica_scan;
 
-pub use ddl_findings::findings_batch;
+pub use ddl_findings::{findings_batch, fleet_findings_batch};
 
-use crate::adapter::Table;
+use crate::adapter::{SystemTable, Table};
 use crate::options::Sources;
 
 /// What a table's file usually needs.
@@ -55,6 +55,10 @@ tables! {
     catalog_tables::Tables,
     catalog_columns::Columns,
 }
+
+/// The tables that list the session's catalog, and so are the same for every source.
+pub(crate) const CATALOG: [&str; 3] =
+    [catalog_databases::Databases::NAME, catalog_tables::Tables::NAME, catalog_columns::Columns::NAME];
 
 /// A `SHOW …` statement of ClickHouse's that lists the distinct values of a column.
 #[derive(Debug)]

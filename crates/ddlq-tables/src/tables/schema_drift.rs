@@ -2,6 +2,7 @@
 
 use ddlq_queue::{Difference, Replication, diagnosis};
 
+use super::background::all_in_background;
 use super::prelude::*;
 
 pub(super) struct SchemaDrift {
@@ -48,6 +49,6 @@ impl SystemTable for SchemaDrift {
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Difference> {
         let replication = self.replication.metered(Arc::clone(&scan.meter)).with_gaps(scan.request.gaps());
         let options = self.options.clone();
-        all_at_once(async move { Ok(replication.schema_drift(&options).await?) })
+        all_in_background(async move { replication.schema_drift(&options).await })
     }
 }
