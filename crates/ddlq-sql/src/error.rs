@@ -32,6 +32,12 @@ const SYNTAX: &str = "syntax error: ";
 const UNKNOWN_COLUMN: &str = "unknown column ";
 const UNKNOWN_TABLE: &str = "unknown table ";
 const UNKNOWN_FUNCTION: &str = "unknown function ";
+const UNKNOWN_DATABASE: &str = "unknown database ";
+const UNKNOWN_SETTING: &str = "unknown setting ";
+const MISSING_PARAMETER: &str = "no value for parameter ";
+const BAD_PARAMETER: &str = "wrong value for parameter ";
+const ONLY_READS: &str = ", since SQL here only reads";
+const OUT_OF_MEMORY: &str = "the query needs more memory than is allowed; narrow it with WHERE or LIMIT";
 const NOT_IMPLEMENTED: &str = "not supported: ";
 const UNSUPPORTED: &str = " is not supported; ";
 
@@ -47,10 +53,16 @@ impl Error {
             Self::Query(message) if message.starts_with(UNKNOWN_COLUMN) => codes::UNKNOWN_IDENTIFIER,
             Self::Query(message) if message.starts_with(UNKNOWN_TABLE) => codes::UNKNOWN_TABLE,
             Self::Query(message) if message.starts_with(UNKNOWN_FUNCTION) => codes::UNKNOWN_FUNCTION,
+            Self::Query(message) if message.starts_with(UNKNOWN_DATABASE) => codes::UNKNOWN_DATABASE,
+            Self::Query(message) if message.starts_with(UNKNOWN_SETTING) => codes::UNKNOWN_SETTING,
+            Self::Query(message) if message.starts_with(MISSING_PARAMETER) => codes::UNKNOWN_QUERY_PARAMETER,
+            Self::Query(message) if message.starts_with(BAD_PARAMETER) => codes::BAD_QUERY_PARAMETER,
+            Self::Query(message) if message.contains(ONLY_READS) => codes::READONLY,
             Self::Query(message) if message.starts_with(NOT_IMPLEMENTED) || message.contains(UNSUPPORTED) => {
                 codes::NOT_IMPLEMENTED
             }
             Self::Query(_) => codes::BAD_ARGUMENTS,
+            Self::Limit(message) if message == OUT_OF_MEMORY => codes::MEMORY_LIMIT_EXCEEDED,
             Self::Limit(_) => codes::LIMIT_EXCEEDED,
             Self::Queue(_) => codes::KEEPER_EXCEPTION,
             Self::Internal(_) => codes::LOGICAL_ERROR,
@@ -71,6 +83,28 @@ impl Error {
 
     pub(crate) fn unknown_table(name: &str, hint: &str) -> Self {
         Self::query(format!("{UNKNOWN_TABLE}{name}; {hint}"))
+    }
+
+    pub(crate) fn unknown_database(name: &str) -> Self {
+        Self::query(format!("{UNKNOWN_DATABASE}{name}; leave it out, or name one that SHOW DATABASES lists"))
+    }
+
+    pub(crate) fn unknown_setting(name: &str) -> Self {
+        Self::query(format!("{UNKNOWN_SETTING}{name}; leave it out, or name one that system.settings lists"))
+    }
+
+    pub(crate) fn missing_parameter(name: &str) -> Self {
+        Self::query(format!("{MISSING_PARAMETER}{name}; send it as param_{name}"))
+    }
+
+    /// The value is not quoted, since it may be a secret.
+    pub(crate) fn bad_parameter(name: &str, type_name: &str) -> Self {
+        Self::query(format!("{BAD_PARAMETER}{name}; write it as TabSeparated has a value of type {type_name}"))
+    }
+
+    /// `what` is such as `DROP is refused`, and `advice` begins with a semicolon if there is any.
+    pub(crate) fn only_reads(what: &str, advice: &str) -> Self {
+        Self::query(format!("{what}{ONLY_READS}{advice}"))
     }
 
     pub(crate) fn unknown_function(name: &str, hint: &str) -> Self {
@@ -112,14 +146,13 @@ impl From<DataFusionError> for Error {
             DataFusionError::External(cause) if let Some(cause) = cause.downcast_ref::<QueueError>() => {
                 Self::Queue(cause.clone())
             }
+            DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Self>() => own.clone(),
             DataFusionError::SchemaError(cause, _)
                 if let SchemaError::FieldNotFound { field, valid_fields } = &**cause =>
             {
                 Self::unknown_column(field, valid_fields)
             }
-            DataFusionError::ResourcesExhausted(_) => {
-                Self::Limit("the query needs more memory than is allowed; narrow it with WHERE or LIMIT".into())
-            }
+            DataFusionError::ResourcesExhausted(_) => Self::Limit(OUT_OF_MEMORY.into()),
             DataFusionError::Plan(message) if let Some(column) = ungrouped_column(message) => Self::query(format!(
                 "column {column} stands beside an aggregate function but is not in GROUP BY; add it to GROUP BY, or \
                  wrap it in any()"
@@ -138,6 +171,13 @@ impl From<DataFusionError> for Error {
             DataFusionError::NotImplemented(message) => Self::query(format!("{NOT_IMPLEMENTED}{message}")),
             other => Self::query(other.strip_backtrace()),
         }
+    }
+}
+
+/// For an error that has to pass through DataFusion. It comes out as it went in.
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
     }
 }
 

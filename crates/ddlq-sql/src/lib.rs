@@ -17,9 +17,12 @@
 //! # }
 //! ```
 
+mod budget;
+mod client;
 mod error;
 mod functions;
 mod hidden;
+mod limits;
 mod options;
 mod plan;
 mod planner;
@@ -30,6 +33,8 @@ mod text;
 mod time_text;
 mod values;
 
+pub use budget::{Budget, Hold, is_unbounded_function};
+pub use client::{CLICKHOUSE_VERSION, Client, is_connection_test};
 pub use ddlq_format::{Value, type_name};
 pub use ddlq_protocol::script::{ends_statement, split_statements};
 pub use error::{Error, Result};

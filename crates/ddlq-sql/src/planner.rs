@@ -11,13 +11,16 @@ use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
 use ddlq_protocol::Timestamp;
 
-use crate::{Options, Query, Result, functions, plan, rewrite, stack, text};
+use crate::budget::guarded_state;
+use crate::limits::{PlanSize, RelationLimits};
+use crate::{Budget, Client, Error, Options, Query, Result, functions, plan, rewrite, stack, text};
 
 /// Plans ClickHouse's SQL over the tables of a context. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct ClickHouseSql {
     state: Arc<SessionState>,
     options: Arc<Options>,
+    budget: Option<Budget>,
 }
 
 impl ClickHouseSql {
@@ -32,6 +35,8 @@ impl ClickHouseSql {
         config.sql_parser.enable_subquery_sort_elimination = false;
         // ClickHouse users count on a subquery's order reaching groupArray and LIMIT, which repartitioning would undo.
         config.execution.target_partitions = 1;
+        // It allocates for the whole LIMIT, however few rows there are.
+        config.optimizer.enable_topk_aggregation = false;
         let ours: Arc<dyn ExprPlanner> = Arc::new(plan::Operators::new(options.timezone));
         let planners = [ours].into_iter().chain(state.expr_planners().iter().cloned()).collect();
         let mut state = SessionStateBuilder::new_from_existing(state)
@@ -40,7 +45,12 @@ impl ClickHouseSql {
             .with_analyzer_rule(Arc::new(plan::ClickHouseResults))
             .build();
         functions::register(&mut state, options.timezone);
-        Self { state: Arc::new(state), options: Arc::new(options) }
+        Self { state: Arc::new(state), options: Arc::new(options), budget: None }
+    }
+
+    /// The same SQL for one query, which keeps within `budget` and stops soon after that is abandoned.
+    pub fn within(&self, budget: Budget) -> Self {
+        Self { budget: Some(budget), ..self.clone() }
     }
 
     /// The state that queries run in.
@@ -66,13 +76,46 @@ impl ClickHouseSql {
     /// Plans one statement with values for its `?` or `$1` parameters. With `None` they stay open, and the query can
     /// be described but not run.
     pub async fn plan_with(&self, sql: &str, parameters: Option<&[ScalarValue]>) -> Result<Query> {
-        stack::poll_with_room(self.plan_statement(sql, parameters)).await
+        stack::poll_with_room(self.plan_statement(sql, parameters, None)).await
     }
 
-    async fn plan_statement(&self, sql: &str, parameters: Option<&[ScalarValue]>) -> Result<Query> {
-        const MAX_RESPELLINGS: usize = 64;
-        let parsed = text::parse(sql, &self.state)?;
+    /// Plans one statement as a ClickHouse server would for `client`. `version()` and `DESCRIBE` then answer as that does.
+    pub async fn plan_for(&self, sql: &str, client: &Client) -> Result<Query> {
+        stack::poll_with_room(self.plan_statement(sql, Some(&[]), Some(client))).await
+    }
+
+    /// A copy of the state, for one statement.
+    fn state_for(&self, client: Option<&Client>) -> Result<SessionState> {
         let mut state = SessionState::clone(&self.state);
+        let Some(database) = client.and_then(|client| client.database.as_deref()) else { return Ok(state) };
+        let catalog = state.catalog_list().catalog(&state.config_options().catalog.default_catalog);
+        let exists =
+            catalog.is_some_and(|catalog| catalog.schema(database).is_some()) || database == "information_schema";
+        if exists {
+            state.config_mut().options_mut().catalog.default_schema = database.into();
+        } else if database != "default" {
+            // Drivers name `default` when their user has named none.
+            return Err(Error::unknown_database(database));
+        }
+        Ok(state)
+    }
+
+    async fn plan_statement(
+        &self,
+        sql: &str,
+        parameters: Option<&[ScalarValue]>,
+        client: Option<&Client>,
+    ) -> Result<Query> {
+        const MAX_RESPELLINGS: usize = 64;
+        // Tokens and syntax trees are far larger than their text.
+        const BYTES_PER_BYTE_OF_TEXT: usize = 512;
+        let sql = &*text::with_parameters(sql, client)?;
+        let for_syntax = sql.len() * BYTES_PER_BYTE_OF_TEXT;
+        let _room = self.budget.as_ref().map(|budget| budget.hold(for_syntax)).transpose()?;
+        let mut state = self.state_for(client)?;
+        let parsed = text::parse(sql, &state, client)?;
+        let relation_limits = Arc::new(RelationLimits::new(self.budget.clone()));
+        state.register_relation_planner(relation_limits.clone())?;
         state.mark_start_execution();
         if let Some(allowed) = parsed.settings.unrestricted_reads {
             state.config_mut().set_extension(Arc::new(ddlq_tables::UnrestrictedReads(allowed)));
@@ -81,17 +124,32 @@ impl ClickHouseSql {
         let now = self.options.now.map_or_else(|| SystemTime::now().into(), Timestamp::from_millis);
         let mut spellings = HashMap::new();
         loop {
+            if let Some(budget) = &self.budget {
+                budget.check()?;
+            }
+            relation_limits.start_anew();
             let mut statement = parsed.statement.clone();
-            let surroundings =
-                rewrite::Surroundings { state: &state, options: &self.options, now, parameters, spellings: &spellings };
+            let surroundings = rewrite::Surroundings {
+                state: &state,
+                options: &self.options,
+                client,
+                now,
+                parameters,
+                spellings: &spellings,
+            };
             let mut notices = rewrite::statement(&mut statement, &surroundings, &parsed.settings)?;
             match state.statement_to_plan(Statement::Statement(Box::new(statement))).await {
                 Ok(plan) => {
                     let only_reads = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
                     only_reads.with_allow_statements(false).verify_plan(&plan)?;
+                    let size = PlanSize::of(&plan)?;
                     notices.extend(plan::table_notes(&plan, sql)?);
-                    let state = plan::state_safe_for_lambdas(state, &plan)?;
-                    return Query::new(plan, state, parsed.format, notices);
+                    let mut state = plan::state_safe_for_lambdas(state, &plan)?;
+                    if let Some(budget) = &self.budget {
+                        state = guarded_state(state, &size, budget)?;
+                    }
+                    let query = Query::new(plan, state, parsed.format, notices)?;
+                    return if parsed.is_to_be_described { query.described(self.options.timezone) } else { Ok(query) };
                 }
                 Err(error) => {
                     let Some(Respelling { written, meant }) = respelling(&error) else { return Err(error.into()) };

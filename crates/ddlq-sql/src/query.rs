@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use chrono_tz::Tz;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::DataFusionError;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, lit};
 use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::ident;
+use ddlq_format::column_type_name;
 use ddlq_tables::Gaps;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -21,6 +24,7 @@ pub struct Query {
     plan: LogicalPlan,
     state: SessionState,
     schema: SchemaRef,
+    declared_schema: SchemaRef,
     format: Option<String>,
     notices: Vec<&'static str>,
 }
@@ -39,12 +43,38 @@ impl Query {
             Field::new(hidden::visible(field.name()), data_type, true)
         };
         let fields: Vec<_> = analyzed.schema().fields().iter().enumerate().map(field).collect();
-        Ok(Self { plan, state, schema: Arc::new(Schema::new(fields)), format, notices })
+        let declared_schema = Arc::new(Schema::new(plan::declared_fields(&plan, &fields)));
+        Ok(Self { plan, state, schema: Arc::new(Schema::new(fields)), declared_schema, format, notices })
+    }
+
+    /// The query that lists this one's columns, as ClickHouse's `DESCRIBE` does.
+    pub(crate) fn described(self, zone: Tz) -> Result<Self> {
+        const NAMES: [&str; 7] =
+            ["name", "type", "default_type", "default_expression", "comment", "codec_expression", "ttl_expression"];
+        let mut rows = Vec::new();
+        for field in self.declared_schema.fields() {
+            let mut row = vec![lit(field.name()), lit(column_type_name(field, zone))];
+            row.resize(NAMES.len(), lit(""));
+            rows.push(row);
+        }
+        let columns = NAMES.iter().zip(1..).map(|(name, number)| ident(format!("column{number}")).alias(*name));
+        let plan = LogicalPlanBuilder::values(rows)?.project(columns)?.build()?;
+        let fields: Vec<_> = NAMES.iter().map(|name| Field::new(*name, DataType::Utf8, false)).collect();
+        Ok(Self {
+            declared_schema: Arc::new(Schema::new(fields)),
+            ..Self::new(plan, self.state, self.format, Vec::new())?
+        })
     }
 
     /// The columns of its result, all nullable. Names may repeat, and a condition is 0 or 1, as in ClickHouse.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
+    }
+
+    /// The same columns as ClickHouse would declare them, for a [`Printer`](ddlq_format::Printer): only some are nullable,
+    /// and some are enums. One that is not nullable can still be NULL for a znode that may not be read.
+    pub fn declared_schema(&self) -> &SchemaRef {
+        &self.declared_schema
     }
 
     /// The name in its `FORMAT` clause.

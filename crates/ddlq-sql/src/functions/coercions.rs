@@ -21,6 +21,10 @@ fn udf(name: &'static str) -> ScalarUDF {
     Coercion { name, signature: Signature::any(1, Volatility::Immutable) }.into()
 }
 
+pub(crate) fn is_coercion(function: &ScalarUDF) -> bool {
+    function.inner().is::<Coercion>()
+}
+
 pub(crate) fn as_number(expr: Expr) -> Expr {
     match &expr {
         // These are wide already, and wrapping each step of a long sum would make planning cubic.
@@ -78,6 +82,10 @@ impl ScalarUDFImpl for Coercion {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        Ok(cast(&call.args[0].to_array(call.number_rows)?, call.return_field.data_type())?.into())
+        // A constant stays one, since a subquery's value can be large.
+        match &call.args[0] {
+            ColumnarValue::Array(array) => Ok(cast(array, call.return_field.data_type())?.into()),
+            ColumnarValue::Scalar(value) => Ok(value.cast_to(call.return_field.data_type())?.into()),
+        }
     }
 }

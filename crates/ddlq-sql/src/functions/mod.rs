@@ -15,7 +15,7 @@ use std::sync::{Arc, LazyLock};
 use catalog::Catalog;
 pub(crate) use catalog::{Definition, stock_names};
 use chrono_tz::Tz;
-pub(crate) use coercions::as_number;
+pub(crate) use coercions::{as_number, is_coercion};
 use datafusion::execution::{FunctionRegistry, SessionState};
 pub(crate) use definition::{
     Aggregate, EnumArgument, Function, InFrame, LambdaUse, Nulls, Parameters, Special, Template,

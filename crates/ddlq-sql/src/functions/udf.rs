@@ -132,7 +132,7 @@ impl ScalarUDFImpl for Udf {
             }
             results.push(result);
         }
-        let array = values::to_array(results, result_type)?;
+        let array = Value::to_array(results, result_type)?;
         Ok(if is_constant { ScalarValue::try_from_array(&array, 0)?.into() } else { array.into() })
     }
 }

@@ -12,21 +12,29 @@ use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 
 use super::tables::columns_where;
+use crate::budget::sizes;
 
 const MAX_KEYS: usize = 100_000;
+const MAX_KEY_BYTES: usize = 16 << 20;
 
 pub(crate) async fn resolve_key_subqueries(mut plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
+    let mut copied_keys = 0;
     while let Some(KeySubquery { key, test, subquery }) = innermost(&plan)? {
         let mut batches = execute_stream(state.create_physical_plan(&subquery).await?, state.task_ctx())?;
         let mut values = Vec::new();
+        let mut bytes = 0;
         while let Some(batch) = batches.try_next().await? {
             for row in 0..batch.num_rows() {
-                values.push(lit(ScalarValue::try_from_array(batch.column(0), row)?));
+                let value = ScalarValue::try_from_array(batch.column(0), row)?;
+                bytes += sizes::of_scalar(&value);
+                values.push(lit(value));
             }
-            if values.len() > MAX_KEYS {
-                return exec_err!("the subquery gives more than the limit of {MAX_KEYS} {key}s; narrow it");
+            if values.len() > MAX_KEYS || bytes > MAX_KEY_BYTES {
+                return exec_err!("the subquery gives more than the limit of {MAX_KEYS} {key}s or 16 MiB; narrow it");
             }
         }
+        // A long key counts as several.
+        let key_count = values.len().max(bytes / (MAX_KEY_BYTES / MAX_KEYS));
         let replacement = match &test {
             Expr::InSubquery(_) if values.is_empty() => lit(false),
             Expr::InSubquery(test) => test.expr.clone().in_list(values, false),
@@ -35,10 +43,18 @@ pub(crate) async fn resolve_key_subqueries(mut plan: LogicalPlan, state: &Sessio
             }
             _ => values.pop().unwrap_or(lit(ScalarValue::Utf8(None))),
         };
-        let substitute =
-            |expr: Expr| Ok(if expr == test { Transformed::yes(replacement.clone()) } else { Transformed::no(expr) });
+        let mut substitute = |expr: Expr| {
+            if expr != test {
+                return Ok(Transformed::no(expr));
+            }
+            copied_keys += key_count;
+            if copied_keys > 2 * MAX_KEYS {
+                return exec_err!("the subqueries give more than the limit of {MAX_KEYS} {key}s; narrow them");
+            }
+            Ok(Transformed::yes(replacement.clone()))
+        };
         let in_filters = |node: LogicalPlan| match node {
-            LogicalPlan::Filter(_) => node.map_expressions(|expr| expr.transform_down(substitute)),
+            LogicalPlan::Filter(_) => node.map_expressions(|expr| expr.transform_down(&mut substitute)),
             other => Ok(Transformed::no(other)),
         };
         plan = plan.transform_down_with_subqueries(in_filters).data()?;
@@ -55,7 +71,7 @@ struct KeySubquery {
 }
 
 /// The names of the lookup keys of the tables under `plan`.
-fn lookup_keys(plan: &LogicalPlan) -> Result<Vec<String>> {
+pub(crate) fn lookup_keys(plan: &LogicalPlan) -> Result<Vec<String>> {
     let mut keys = Vec::new();
     plan.apply(|node| {
         keys.extend(columns_where(node, |column| column.is_lookup_key));

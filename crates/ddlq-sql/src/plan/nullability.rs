@@ -12,6 +12,12 @@ pub(super) fn may_be_null(expr: &Expr, node: &LogicalPlan) -> bool {
     Tracer { steps_left: MAX_STEPS }.expression(expr, node)
 }
 
+/// The same for each column that `plan` gives.
+pub(super) fn nullable_outputs(plan: &LogicalPlan) -> Vec<bool> {
+    let mut tracer = Tracer { steps_left: MAX_STEPS };
+    (0..plan.schema().fields().len()).map(|at| tracer.output(plan, at)).collect()
+}
+
 /// Subqueries that each use a column twice double the work. Past this much, the answer is the safe "yes".
 const MAX_STEPS: usize = 100_000;
 
@@ -88,6 +94,7 @@ impl Tracer {
                 Some(own) => self.expression(&window.window_expr[own], plan),
                 None => self.output(&window.input, at),
             },
+            LogicalPlan::Values(values) => values.values.iter().any(|row| self.expression(&row[at], plan)),
             LogicalPlan::Unnest(unnest) => self.output(&unnest.input, unnest.dependency_indices[at]),
             LogicalPlan::Join(join) if !matches!(join.join_type, JoinType::Left | JoinType::Right | JoinType::Full) => {
                 self.expression(&same_column(), plan)

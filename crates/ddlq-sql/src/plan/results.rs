@@ -147,5 +147,5 @@ fn add_defaults(aggregate: Aggregate) -> Result<LogicalPlan> {
 }
 
 fn default_value(value: Value, data_type: &DataType) -> Result<Expr> {
-    Ok(lit(ScalarValue::try_from_array(&values::to_array(vec![value], data_type)?, 0)?))
+    Ok(lit(ScalarValue::try_from_array(&Value::to_array(vec![value], data_type)?, 0)?))
 }

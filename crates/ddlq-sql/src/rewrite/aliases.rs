@@ -113,7 +113,7 @@ impl Expander<'_, '_> {
                 "aliases build on each other past the limit of {MAX_ALIAS_CHAIN} steps; use a subquery"
             )));
         }
-        self.rewriter.charge(definition)?;
+        self.rewriter.charge(&**definition)?;
         *expr = Expr::clone(definition);
         self.shadowed.push(name);
         let result = finish(expr.visit(self));

@@ -67,16 +67,19 @@ impl Rewriter<'_> {
         Ok(converted.map(|value| if is_nullable { call(NULLABLE, [value]) } else { value }))
     }
 
-    fn parameter(&self, at: usize) -> Result<Option<Expr>> {
+    fn parameter(&mut self, at: usize) -> Result<Option<Expr>> {
         let Some(parameters) = self.around.parameters else { return Ok(None) };
         let missing =
             || Error::query(format!("parameter {} has no value; bind one, or write the value in its place", at + 1));
-        build::literal(parameters.get(at).ok_or_else(missing)?).map(Some)
+        let literal = build::literal(parameters.get(at).ok_or_else(missing)?)?;
+        self.charge(&literal)?;
+        Ok(Some(literal))
     }
 }
 
 impl Lowering<'_, '_> {
     fn rewrite(&mut self, expr: &mut Expr) -> Result<()> {
+        self.rewriter.check_expression(expr)?;
         let negation = |negated: bool| if negated { "NOT " } else { "" };
         let replacement = match expr {
             Expr::Value(_) if let Some(at) = build::placeholder(expr) => self.rewriter.parameter(at)?,
@@ -115,6 +118,9 @@ impl Lowering<'_, '_> {
             }
             Expr::RLike { negated, expr, pattern, .. } => {
                 Some(build::fill(&format!("{}\"match\"($1, $2)", negation(*negated)), &[take(expr), take(pattern)])?)
+            }
+            Expr::InList { list, negated, .. } if list.is_empty() => {
+                Some(build::fill(if *negated { "1 = 1" } else { "1 = 0" }, &[])?)
             }
             // ClickHouse ignores a NULL in the list, where standard SQL would make NOT IN match nothing.
             Expr::InList { list, .. } => {

@@ -4,12 +4,14 @@ use datafusion::sql::sqlparser::ast::{
     Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query, SelectItem, TableAlias, TableFactor,
     TableWithJoins,
 };
+use ddlq_tables::SCHEMA;
 
 use super::aliases::{Aliases, Place};
 use super::build::{self, as_condition, cluster_table, last_part};
 use super::rewriter::{Rewriter, Scope};
 use crate::error::closest;
 use crate::hidden::SUBQUERY;
+use crate::text::settings_table;
 use crate::{Error, Result};
 
 impl Rewriter<'_> {
@@ -53,7 +55,19 @@ impl Rewriter<'_> {
             TableFactor::Table { with_hints, partitions, .. } if !with_hints.is_empty() || !partitions.is_empty() => {
                 Err(Error::unsupported("a table hint", "remove it"))
             }
-            TableFactor::Table { name, args: None, .. } => self.table_name(name, scope),
+            TableFactor::Table { name, args: None, alias, .. } => {
+                let Err(unknown) = self.table_name(name, scope) else { return Ok(()) };
+                let subquery = build::query(&self.built_in_table(name).ok_or(unknown)?)?;
+                let own_name =
+                    TableAlias { explicit: true, name: build::name(last_part(name)), columns: Vec::new(), at: None };
+                *table = TableFactor::Derived {
+                    lateral: false,
+                    subquery,
+                    alias: alias.take().or(Some(own_name)),
+                    sample: None,
+                };
+                Ok(())
+            }
             TableFactor::Table { name, args: Some(arguments), .. } => {
                 let function = last_part(name).to_ascii_lowercase();
                 if !self.around.state.table_functions().contains_key(&function) {
@@ -83,6 +97,19 @@ impl Rewriter<'_> {
         }
     }
 
+    /// The query for a table that ClickHouse's clients take for granted, where the session has none of that name.
+    fn built_in_table(&mut self, name: &ObjectName) -> Option<String> {
+        // The limit on tables is not to be got round this way.
+        self.count_table_reads(0).ok()?;
+        let parts: Vec<_> =
+            name.0.iter().filter_map(ObjectNamePart::as_ident).map(|part| part.value.as_str()).collect();
+        match parts[..] {
+            [SCHEMA, "one"] => Some("SELECT \"toUInt8\"(0) AS dummy".into()),
+            [SCHEMA, "settings"] => Some(settings_table()),
+            _ => None,
+        }
+    }
+
     /// Checks that a table exists, and puts its letter case right.
     pub(super) fn table_name(&mut self, name: &mut ObjectName, scope: &Scope) -> Result<()> {
         let named = scope.subqueries.get(last_part(name)).filter(|_| name.0.len() == 1);
@@ -109,7 +136,10 @@ impl Rewriter<'_> {
         }
         let mut bare_names = Vec::new();
         let mut full_names = Vec::new();
-        for schema in catalog.schema_names() {
+        let mut schemas = catalog.schema_names();
+        // Where several have such a table, the current one is the likeliest.
+        schemas.sort_by_key(|schema| *schema != defaults.default_schema);
+        for schema in schemas {
             for table in catalog.schema(&schema).map(|schema| schema.table_names()).unwrap_or_default() {
                 full_names.push(format!("{schema}.{table}"));
                 bare_names.push(table);

@@ -3,6 +3,7 @@
 mod aggregates;
 mod aliases;
 mod array_joins;
+mod breadth;
 mod build;
 mod calls;
 mod column_names;

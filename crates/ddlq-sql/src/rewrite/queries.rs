@@ -20,13 +20,14 @@ pub(crate) fn statement(
         Statement::Query(query) => rewriter.query(query, &Scope::default(), true)?,
         Statement::Explain { statement, .. } => match &mut **statement {
             Statement::Query(query) => rewriter.query(query, &Scope::default(), true)?,
-            _ => return Err(Error::query("EXPLAIN takes a SELECT, since SQL here only reads")),
+            _ => return Err(Error::only_reads("EXPLAIN takes a SELECT", "")),
         },
         Statement::ExplainTable { table_name, .. } => rewriter.table_name(table_name, &Scope::default())?,
         Statement::ShowColumns { .. } | Statement::ShowVariable { .. } => {}
         _ => {
-            return Err(Error::query(
-                "this statement is refused, since SQL here only reads; use SELECT, EXPLAIN, DESCRIBE or SHOW TABLES",
+            return Err(Error::only_reads(
+                "this statement is refused",
+                "; use SELECT, EXPLAIN, DESCRIBE or SHOW TABLES",
             ));
         }
     }
@@ -77,7 +78,7 @@ impl Rewriter<'_> {
                 self.set_expression(right, scope)
             }
             SetExpr::Values(values) => self.lower(values, scope),
-            _ => Err(Error::query("this statement is refused, since SQL here only reads")),
+            _ => Err(Error::only_reads("this statement is refused", "")),
         }
     }
 

@@ -6,20 +6,24 @@ use std::rc::Rc;
 
 use datafusion::common::ScalarValue;
 use datafusion::execution::SessionState;
-use datafusion::sql::sqlparser::ast::{Expr, NamedWindowDefinition, visit_expressions};
+use datafusion::sql::sqlparser::ast::{Expr, NamedWindowDefinition, Visit, visit_expressions};
 use ddlq_protocol::Timestamp;
 
+use super::build::as_string;
 use crate::text::Settings;
-use crate::{Error, Options, Result};
+use crate::{Client, Error, Options, Result};
 
 /// Nodes that aliases and rewrites may copy.
 const MAX_COPIED_NODES: usize = 50_000;
+/// A long string or name counts as more than one.
+const TEXT_BYTES_PER_NODE: usize = 256;
 /// Tables read, counting a WITH subquery each time that it is used.
 const MAX_TABLE_READS: usize = 256;
 
 pub(crate) struct Surroundings<'a> {
     pub(crate) state: &'a SessionState,
     pub(crate) options: &'a Options,
+    pub(crate) client: Option<&'a Client>,
     pub(crate) now: Timestamp,
     pub(crate) parameters: Option<&'a [ScalarValue]>,
     /// Column names as written, and as meant.
@@ -75,9 +79,10 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Counts a copy of `expr` against the limit, before it is made.
-    pub(super) fn charge(&mut self, expr: &Expr) -> Result<()> {
-        let _ = visit_expressions(expr, |_| {
-            self.copied_nodes += 1;
+    pub(super) fn charge(&mut self, expr: &impl Visit) -> Result<()> {
+        let _ = visit_expressions(expr, |part| {
+            let text = if let Expr::Identifier(name) = part { Some(&*name.value) } else { as_string(part) };
+            self.copied_nodes += 1 + text.map_or(0, str::len) / TEXT_BYTES_PER_NODE;
             ControlFlow::<()>::Continue(())
         });
         if self.copied_nodes <= MAX_COPIED_NODES {

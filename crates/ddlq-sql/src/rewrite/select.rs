@@ -43,6 +43,7 @@ impl Rewriter<'_> {
             _ => &mut no_keys,
         };
         self.expand_clauses(select, order, &aliases)?;
+        self.check_select(select, order)?;
         limit_by(select, order)?;
         // The tables are done, and a second visit would rewrite their subqueries twice.
         let tables = std::mem::take(&mut select.from);
@@ -133,11 +134,15 @@ fn alias_definitions(select: &Select, scope: &Scope) -> Result<HashMap<String, R
     Ok(definitions)
 }
 
+pub(super) fn is_limit_by(key: &OrderByExpr) -> bool {
+    matches!(&key.expr, Expr::Function(call) if function_name(call) == LIMIT_BY)
+}
+
 /// Turns `LIMIT n BY keys`, which arrives as the last ORDER BY key, into a condition on `row_number()`.
 fn limit_by(select: &mut Select, order: &mut Vec<OrderByExpr>) -> Result<()> {
-    let is_marker =
-        |key: &mut OrderByExpr| matches!(&key.expr, Expr::Function(call) if function_name(call) == LIMIT_BY);
-    let Some(OrderByExpr { expr: Expr::Function(marker), .. }) = order.pop_if(is_marker) else { return Ok(()) };
+    let Some(OrderByExpr { expr: Expr::Function(marker), .. }) = order.pop_if(|key| is_limit_by(key)) else {
+        return Ok(());
+    };
     let [count, offset, keys @ ..] = &arguments(&marker.args)[..] else { return Ok(()) };
     if select.distinct.is_some() && (as_integer(count), as_integer(offset)) != (Some(1), Some(0)) {
         return Err(Error::unsupported("DISTINCT together with LIMIT n BY", "put the DISTINCT in a subquery"));

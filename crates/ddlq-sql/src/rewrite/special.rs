@@ -4,6 +4,7 @@ use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr};
 
 use super::build::{self, as_condition, as_string, call, number, string};
 use super::rewriter::Rewriter;
+use crate::client::{CLICKHOUSE_VERSION, REVISION};
 use crate::functions::Special;
 use crate::{Error, Result, hidden};
 
@@ -24,6 +25,14 @@ impl Rewriter<'_> {
             (Special::HostName, []) => string(&around.options.host_name),
             (Special::CurrentDatabase, []) => string(&around.state.config_options().catalog.default_schema),
             (Special::Timezone, []) => string(around.options.timezone.name()),
+            (Special::Version, []) if around.client.is_some() => string(CLICKHOUSE_VERSION),
+            // DataFusion's own.
+            (Special::Version, []) => call("version", []),
+            // The Go driver takes no other type.
+            (Special::Revision, []) => call("arrow_cast", [number(REVISION), string("UInt32")]),
+            (Special::CurrentUser, []) => {
+                string(around.client.and_then(|client| client.user.as_deref()).unwrap_or("default"))
+            }
             (Special::GetMacro, [wanted]) if let Some(wanted) = as_string(wanted) => {
                 let missing = || Error::query(format!("there is no macro {wanted}; system.macros lists the config's"));
                 string(around.options.macros.get(wanted).ok_or_else(missing)?)

@@ -45,7 +45,7 @@ impl dialect::Dialect for Dialect {
 
     supports! {
         supports_comma_separated_trim supports_filter_during_aggregation supports_from_first_select
-        supports_group_by_expr supports_lambda_functions supports_limit_comma supports_order_by_all
+        supports_group_by_expr supports_in_empty_list supports_lambda_functions supports_limit_comma supports_order_by_all
         supports_parens_around_table_factor supports_prewhere supports_select_wildcard_except
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_window_function_null_treatment_arg
     }

@@ -6,7 +6,7 @@ use crate::{Error, Result};
 
 /// The longest statement, which is also ClickHouse's default `max_query_size`.
 pub const MAX_QUERY_BYTES: usize = ddlq_protocol::script::MAX_STATEMENT_BYTES;
-const MAX_NESTING: usize = 32;
+pub(super) const MAX_NESTING: usize = 32;
 /// Operators in one expression and those around it, and set operations and joins in one query.
 const MAX_CHAIN: usize = 256;
 /// The parser counts several levels for each bracket.

@@ -3,6 +3,7 @@
 mod dialect;
 mod limits;
 mod normalize;
+mod parameters;
 mod refusals;
 mod settings;
 mod show;
@@ -12,15 +13,17 @@ use datafusion::sql::sqlparser::ast::Statement;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use ddlq_protocol::{lexer, script};
 
-use crate::{Error, Result};
+use crate::{Client, Error, Result};
 pub(crate) use dialect::Dialect;
 pub use limits::MAX_QUERY_BYTES;
-pub(crate) use settings::Settings;
+pub(crate) use settings::{Settings, settings_table};
 
 pub(crate) struct Parsed {
     pub(crate) statement: Statement,
     pub(crate) format: Option<String>,
     pub(crate) settings: Settings,
+    /// Whether the result is to be the statement's columns, as ClickHouse's `DESCRIBE` lists them.
+    pub(crate) is_to_be_described: bool,
 }
 
 /// How many values the `?` or `$1` parameters of a statement take, up to 10,000.
@@ -32,8 +35,29 @@ pub fn parameter_count(sql: &str) -> usize {
     numbered.unwrap_or_else(|| marks.count()).min(MAX_PARAMETERS)
 }
 
-pub(crate) fn parse(sql: &str, state: &SessionState) -> Result<Parsed> {
+/// `sql` with the client's values for its `{name:Type}` parameters. It fails if that is too long.
+pub(crate) fn with_parameters(sql: &str, client: Option<&Client>) -> Result<String> {
     limits::check_length(sql)?;
+    let Some(client) = client else { return Ok(sql.into()) };
+    let sql = parameters::substitute(sql, &client.parameters)?;
+    limits::check_length(&sql)?;
+    Ok(sql)
+}
+
+/// `sql` is from [`with_parameters`].
+pub(crate) fn parse(sql: &str, state: &SessionState, client: Option<&Client>) -> Result<Parsed> {
+    match client {
+        Some(client) => parse_with(sql, state, Settings::of_client(&client.settings)?, true),
+        None => parse_with(sql, state, Settings::default(), false),
+    }
+}
+
+fn parse_with(
+    sql: &str,
+    state: &SessionState,
+    mut settings: Settings,
+    describes_as_clickhouse: bool,
+) -> Result<Parsed> {
     if let Some(open) = lexer::tokens(sql).last().filter(|token| !token.closed) {
         let line = sql[..open.start].matches('\n').count() + 1;
         let opener = open.text.chars().next().unwrap_or_default();
@@ -41,17 +65,20 @@ pub(crate) fn parse(sql: &str, state: &SessionState) -> Result<Parsed> {
     }
     let mut tokens = script::statement_tokens(sql);
     limits::check_depth(&tokens)?;
-    let settings = settings::take_settings(&mut tokens)?;
+    settings::take_settings(&mut tokens, &mut settings)?;
     let format = settings::take_format(&mut tokens);
-    if let Some(query) = show::as_query(&tokens, &state.config_options().catalog.default_schema) {
-        return Ok(Parsed { format, ..parse(&query, state)? });
+    if let Some(query) = show::as_query(&tokens, state) {
+        return Ok(Parsed { format, ..parse_with(&query, state, settings, false)? });
+    }
+    if let Some(query) = show::described_query(sql, &tokens).filter(|_| describes_as_clickhouse) {
+        return Ok(Parsed { format, is_to_be_described: true, ..parse_with(&query, state, settings, false)? });
     }
     refusals::check(&tokens)?;
     let text = normalize::normalize(sql, &tokens)?;
     let parser = Parser::new(&Dialect).with_recursion_limit(limits::MAX_PARSER_DEPTH).try_with_sql(&text);
     let mut statements = parser.and_then(|mut parser| parser.parse_statements()).map_err(parser_error)?;
     let statement = statements.pop().ok_or_else(|| Error::query("the query is empty; try SHOW TABLES"))?;
-    Ok(Parsed { statement, format, settings })
+    Ok(Parsed { statement, format, settings, is_to_be_described: false })
 }
 
 fn parser_error(error: ParserError) -> Error {

@@ -38,9 +38,10 @@ pub(super) fn check(tokens: &[Token]) -> Result<()> {
     if let Some(first) = tokens.first() {
         if Statement::new(first.text).kind().is_some() && !first.is("SET") || first.is_any(&["INSERT", "COPY"]) {
             let verb = first.text.to_ascii_uppercase();
-            return Err(Error::query(format!(
-                "{verb} is refused, since SQL here only reads; ON CLUSTER statements go to `ddlq submit`"
-            )));
+            return Err(Error::only_reads(
+                &format!("{verb} is refused"),
+                "; ON CLUSTER statements go to `ddlq submit`",
+            ));
         }
         if first.is("SET") {
             return Err(Error::unsupported("SET", "put SETTINGS name = value at the end of the query"));
@@ -59,7 +60,7 @@ pub(super) fn check(tokens: &[Token]) -> Result<()> {
             _ if token.is("#") => ("# without a space after it", "start a comment with `# `, `--` or `//`"),
             _ if token.is("?") && last_colon > Some(at) => ("the conditional operator ? :", "use if(condition, a, b)"),
             [name, colon, ..] if token.is("{") && name.is_name() && colon.is(":") => {
-                ("a {name:Type} query parameter", "write the value in its place")
+                ("a {name:Type} query parameter", "write the value in its place, or send both over HTTP")
             }
             [_, union, ..] if token.is("LIMIT") && union.is("UNION") => {
                 ("LIMIT before UNION", "put each SELECT in parentheses")
