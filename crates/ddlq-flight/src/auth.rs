@@ -1,6 +1,6 @@
 //! The token check, made on every Flight call.
 
-use ddlq_serve::{Options, ServeError, Token};
+use ddlq_serve::{Options, Peer, ServeError, Token};
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::{Request, Status};
@@ -27,6 +27,9 @@ impl Interceptor for Gate {
         // After a handshake, some clients send both their password and the token.
         let headers = request.metadata().get_all("authorization");
         if self.token.admits(headers.iter().filter_map(|header| header.to_str().ok())) {
+            if let Some(peer) = request.extensions().get::<Peer>() {
+                peer.admit();
+            }
             return Ok(request);
         }
         Err(Status::unauthenticated(

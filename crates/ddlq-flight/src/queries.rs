@@ -1,5 +1,7 @@
 //! Flight's queries on the query service: their parameters, message sizes and status codes.
 
+use std::sync::Arc;
+
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
@@ -18,6 +20,8 @@ const MAX_MESSAGE_BYTES: usize = (4 << 20) - (128 << 10);
 /// A status's message travels in a header, and clients cap those at a few kilobytes.
 const MAX_STATUS_BYTES: usize = 1500;
 
+const NOTES_KEY: &str = "ddlq.notes";
+
 pub(crate) struct PreparedSchemas {
     pub(crate) result: SchemaRef,
     pub(crate) parameters: SchemaRef,
@@ -25,12 +29,13 @@ pub(crate) struct PreparedSchemas {
 
 /// The schema of a query's result.
 pub(crate) async fn describe(queries: &QueryService, handle: Handle) -> Result<SchemaRef, Status> {
-    with_turn(queries, |turn| async move { Ok(portable_schema(plan(&turn, &handle).await?.schema())) }).await
+    with_turn(queries, &handle.sql.clone(), |turn| async move { Ok(schema_with_notices(&plan(&turn, &handle).await?)) })
+        .await
 }
 
 /// Describes a query whose parameters have no values yet.
 pub(crate) async fn prepare(queries: &QueryService, text: String) -> Result<PreparedSchemas, Status> {
-    with_turn(queries, |turn| async move {
+    with_turn(queries, &text.clone(), |turn| async move {
         let count = parameter_count(&text);
         let mut planned = turn.sql().plan_with(&text, None).await;
         // Some expressions cannot be planned around a parameter of unknown type.
@@ -44,21 +49,18 @@ pub(crate) async fn prepare(queries: &QueryService, text: String) -> Result<Prep
         for (data_type, number) in types.into_iter().zip(1..) {
             fields.push(Field::new(format!("${number}"), data_type.unwrap_or(DataType::Utf8), true));
         }
-        Ok(PreparedSchemas {
-            result: portable_schema(query.schema()),
-            parameters: portable_schema(&Schema::new(fields)),
-        })
+        Ok(PreparedSchemas { result: schema_with_notices(&query), parameters: portable_schema(&Schema::new(fields)) })
     })
     .await
 }
 
 /// The whole result, in batches that each fit a message.
 pub(crate) async fn run(queries: &QueryService, handle: Handle) -> Result<QueryResult, Status> {
-    with_turn(queries, |turn| async move {
-        let mut result = turn
-            .collect(plan(&turn, &handle).await?, &Portable)
-            .await
-            .map_err(|error| status(turn.service(), error))?;
+    with_turn(queries, &handle.sql.clone(), |turn| async move {
+        let query = plan(&turn, &handle).await?;
+        let schema = schema_with_notices(&query);
+        let mut result = turn.collect(query, &Portable).await.map_err(|error| status(turn.service(), error))?;
+        result.schema = schema;
         for batch in std::mem::take(&mut result.batches) {
             split(batch, &mut result.batches)?;
         }
@@ -67,12 +69,27 @@ pub(crate) async fn run(queries: &QueryService, handle: Handle) -> Result<QueryR
     .await
 }
 
-async fn with_turn<T, F>(queries: &QueryService, work: impl FnOnce(Turn) -> F + Send + 'static) -> Result<T, Status>
+/// Clients compare the schema that they were promised with the one that they get, so only the notes that are known before
+/// the query runs can stand in it.
+fn schema_with_notices(query: &Query) -> SchemaRef {
+    let schema = portable_schema(query.schema());
+    if query.notices().is_empty() {
+        return schema;
+    }
+    let metadata = [(NOTES_KEY.into(), query.notices().join("\n"))];
+    Arc::new(Schema::new_with_metadata(schema.fields().clone(), metadata.into()))
+}
+
+async fn with_turn<T, F>(
+    queries: &QueryService,
+    sql: &str,
+    work: impl FnOnce(Turn) -> F + Send + 'static,
+) -> Result<T, Status>
 where
     T: Send + 'static,
     F: Future<Output = Result<T, Status>>,
 {
-    let result = queries.with_turn(work).await.unwrap_or_else(|error| Err(status(queries, error)));
+    let result = queries.with_turn_for(sql, work).await.unwrap_or_else(|error| Err(status(queries, error)));
     result.inspect_err(|status| tracing::warn!("query failed: {:?}: {:?}", status.code(), status.message()))
 }
 
@@ -121,10 +138,17 @@ fn code_of_failed_query(error: &Error) -> Code {
     match error {
         Error::Query(_) => Code::InvalidArgument,
         Error::Limit(_) => Code::ResourceExhausted,
-        Error::Queue(QueueError::NoQueue { .. }) => Code::NotFound,
-        Error::Queue(QueueError::Store(StoreError::Denied(_))) => Code::PermissionDenied,
-        Error::Queue(QueueError::Store(fault)) if fault.is_connection_fault() => Code::Unavailable,
-        Error::Queue(_) => Code::InvalidArgument,
+        Error::Queue(error) => code_of_unread_queue(error),
         _ => Code::Internal,
+    }
+}
+
+fn code_of_unread_queue(error: &QueueError) -> Code {
+    match error {
+        QueueError::InSource { cause, .. } => code_of_unread_queue(cause),
+        QueueError::NoQueue { .. } => Code::NotFound,
+        QueueError::Store(StoreError::Denied(_)) => Code::PermissionDenied,
+        QueueError::Store(fault) if fault.is_connection_fault() => Code::Unavailable,
+        _ => Code::InvalidArgument,
     }
 }

@@ -1,5 +1,7 @@
 //! The Flight SQL calls.
 
+use std::sync::Arc;
+
 use arrow_flight::encode::FlightDataEncoderBuilder;
 use arrow_flight::sql::server::{FlightSqlService, PeekableFlightDataStream};
 use arrow_flight::sql::{self, Command, ProstMessageExt};
@@ -10,10 +12,11 @@ use arrow_flight::{
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use ddlq_serve::{QueryResult, QueryService, Reservation};
+use ddlq_serve::{QueryResult, QueryService, note_headers};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
+use tonic::metadata::MetadataMap;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::auth::Gate;
@@ -43,14 +46,15 @@ fn info(schema: &Schema, ticket: &impl ProstMessageExt, request: Request<FlightD
     Ok(Response::new(info.with_endpoint(endpoint).with_descriptor(request.into_inner())))
 }
 
-/// The stream holds `reservation` until it has been sent or dropped.
-fn data(schema: SchemaRef, batches: Vec<RecordBatch>, reservation: Option<Reservation>) -> Reply<Stream<FlightData>> {
-    let encoder = FlightDataEncoderBuilder::new().with_schema(schema).with_max_flight_data_size(usize::MAX / 2);
-    let messages = encoder.build(stream::iter(batches).map(Ok)).map_err(Status::from);
-    let messages = messages.inspect(move |_| {
-        let _held = &reservation;
-    });
-    Ok(Response::new(messages.boxed()))
+/// `notes` go in the response's headers, and in the first message's `app_metadata` with a line for each.
+fn data(schema: SchemaRef, batches: Vec<RecordBatch>, notes: &[String]) -> Response<Stream<FlightData>> {
+    let encoder = FlightDataEncoderBuilder::new()
+        .with_schema(schema)
+        .with_metadata(notes.join("\n").into())
+        .with_max_flight_data_size(usize::MAX / 2);
+    let mut response = Response::new(encoder.build(stream::iter(batches).map(Ok)).map_err(Status::from).boxed());
+    *response.metadata_mut() = MetadataMap::from_headers(note_headers(notes));
+    response
 }
 
 fn encoded(schema: &Schema) -> Result<Bytes, Status> {
@@ -64,9 +68,12 @@ impl Service {
     }
 
     async fn query_data(&self, handle: Bytes) -> Reply<Stream<FlightData>> {
-        let QueryResult { schema, batches, reservation, .. } =
+        let QueryResult { schema, batches, notes, reservation, .. } =
             queries::run(&self.queries, Handle::read(handle)?).await?;
-        data(schema, batches, Some(reservation))
+        let mut response = data(schema, batches, &notes);
+        // The transport keeps it until the last byte has been sent.
+        response.extensions_mut().insert(Arc::new(reservation));
+        Ok(response)
     }
 
     async fn metadata(&self, command: Command) -> Result<RecordBatch, Status> {
@@ -88,7 +95,7 @@ macro_rules! flight_sql_service {
 
                 async fn $get_data(&self, command: sql::$command, _: Request<Ticket>) -> Reply<Stream<FlightData>> {
                     let batch = self.metadata(Command::$command(command)).await?;
-                    data(batch.schema(), vec![batch], None)
+                    Ok(data(batch.schema(), vec![batch], &[]))
                 }
             )*
             $($others)*

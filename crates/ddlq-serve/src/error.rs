@@ -50,7 +50,7 @@ impl QueryError {
             Self::Sql(error) => error.code(),
             Self::TooManyWaiting | Self::TooManyUnsent => codes::TOO_MANY_SIMULTANEOUS_QUERIES,
             Self::TimedOut(_) => codes::TIMEOUT_EXCEEDED,
-            Self::ResultTooLarge(_) => codes::LIMIT_EXCEEDED,
+            Self::ResultTooLarge(_) => codes::TOO_MANY_ROWS_OR_BYTES,
             Self::Internal(_) => codes::LOGICAL_ERROR,
         }
     }

@@ -1,5 +1,6 @@
-//! What any server of ddlq's tables needs, whatever its protocol: a [`Token`] check, and a [`QueryService`] that runs
-//! strangers' SQL within [`Limits`]. [`metrics`] serves a queue's state to Prometheus.
+//! What any server of ddlq's tables needs, whatever its protocol: a [`Token`] check, a [`QueryService`] that runs
+//! strangers' SQL within [`Limits`], and a [`Transport`] that no client can fill up. [`HttpServer`] speaks ClickHouse's HTTP
+//! interface on these, and [`metrics`] serves a queue's state to Prometheus.
 //!
 //! ```
 //! use datafusion::prelude::SessionContext;
@@ -19,15 +20,23 @@
 //! ```
 
 mod error;
+mod http;
 pub mod metrics;
+mod notes;
 mod options;
 mod result;
 mod sandbox;
 mod service;
 mod token;
+mod transport;
+mod turn;
 
 pub use error::{QueryError, ServeError};
+pub use http::HttpServer;
+pub use notes::note_headers;
 pub use options::{Limits, Options};
 pub use result::{QueryResult, Reservation, ResultShape, Unchanged, batch_bytes};
-pub use service::{QueryService, Turn};
+pub use service::QueryService;
 pub use token::Token;
+pub use transport::{Peer, Protocol, Transport};
+pub use turn::Turn;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, make_array};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::error::ArrowError;
+use datafusion::common::scalar::copy_array_data;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 
 use crate::error::QueryError;
@@ -19,25 +20,35 @@ pub struct QueryResult {
     pub batches: Vec<RecordBatch>,
     /// The name in the query's `FORMAT` clause.
     pub format: Option<String>,
+    /// What the user should be told: where the SQL differs from ClickHouse's, and then what the tables could not see.
+    pub notes: Vec<String>,
     /// Keep this until the rows have been sent, so that slow clients cannot pile up results without bound.
     pub reservation: Reservation,
 }
 
 /// A result's share of the memory for results. Dropping it gives that back.
 #[derive(Debug)]
-pub struct Reservation(MemoryReservation);
+pub struct Reservation {
+    bytes: usize,
+    /// For all past [`FREE_BYTES`].
+    share: MemoryReservation,
+}
+
+/// A result this small is sent however many large ones wait for their clients.
+const FREE_BYTES: usize = 16 << 10;
 
 impl Reservation {
     pub(crate) fn empty(pool: &Arc<dyn MemoryPool>) -> Self {
-        Self(MemoryConsumer::new("result").register(pool))
+        Self { bytes: 0, share: MemoryConsumer::new("result").register(pool) }
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.0.size()
+        self.bytes
     }
 
     pub(crate) fn grow(&mut self, bytes: usize) -> Result<(), QueryError> {
-        self.0.try_grow(bytes).map_err(|_| QueryError::TooManyUnsent)
+        self.bytes += bytes;
+        self.share.try_resize(self.bytes.saturating_sub(FREE_BYTES)).map_err(|_| QueryError::TooManyUnsent)
     }
 }
 
@@ -71,4 +82,24 @@ pub fn batch_bytes(batch: &RecordBatch) -> usize {
         column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_buffer_memory_size())
     };
     batch.columns().iter().map(bytes).sum()
+}
+
+/// `batch` without the rest of the buffers that it is a slice of. One row would otherwise keep thousands in memory.
+pub(crate) fn compacted(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
+    let compact = |column: &ArrayRef| -> ArrayRef {
+        if let Some(views) = column.as_string_view_opt() {
+            return Arc::new(views.gc());
+        }
+        let data = column.to_data();
+        let is_mostly_used =
+            data.get_slice_memory_size().is_ok_and(|used| used + used / 8 >= data.get_buffer_memory_size());
+        if is_mostly_used {
+            return Arc::clone(column);
+        }
+        let mut copy = make_array(copy_array_data(&data));
+        Array::shrink_to_fit(&mut copy);
+        copy
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(batch.schema(), batch.columns().iter().map(compact).collect(), &options)
 }

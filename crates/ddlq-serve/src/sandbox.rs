@@ -8,10 +8,6 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{FunctionRegistry, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
-/// Functions that turn a short query into a huge value, which the memory pool does not count.
-const UNBOUNDED_FUNCTIONS: &[&str] =
-    &["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
-
 /// It shares its tables with `context`, which is not changed.
 pub(crate) fn sandboxed(context: &SessionContext, memory_bytes: usize) -> Result<SessionContext> {
     let no_spilling = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
@@ -26,8 +22,10 @@ pub(crate) fn sandboxed(context: &SessionContext, memory_bytes: usize) -> Result
     for name in state.table_functions().keys().cloned().collect::<Vec<_>>() {
         state.deregister_udtf(&name)?;
     }
-    for name in UNBOUNDED_FUNCTIONS {
-        state.deregister_udf(name)?;
+    for function in state.scalar_functions().values().cloned().collect::<Vec<_>>() {
+        if ddlq_sql::is_unbounded_function(&function) {
+            state.deregister_udf(function.name())?;
+        }
     }
     Ok(SessionContext::new_with_state(state))
 }

@@ -1,22 +1,22 @@
 //! Runs queries within the limits, away from the threads that serve the network.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
 use datafusion::prelude::SessionContext;
-use ddlq_sql::{ClickHouseSql, Query};
-use futures::TryStreamExt;
+use ddlq_sql::{Budget, ClickHouseSql, is_connection_test};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{QueryError, ServeError};
 use crate::options::{Limits, Options};
-use crate::result::{QueryResult, Reservation, ResultShape, Unchanged, batch_bytes};
+use crate::result::{QueryResult, Reservation, Unchanged};
 use crate::sandbox::sandboxed;
+use crate::turn::Turn;
 
 const WAITING_PER_RUNNING: usize = 32;
 const MAX_CONCURRENT_QUERIES: usize = 1 << 16;
+const CONCURRENT_CONNECTION_TESTS: usize = 2;
 
 /// Runs ClickHouse's SQL for clients that are not trusted with the machine. Clones share their limits, so servers of
 /// several protocols can stand on one.
@@ -25,16 +25,11 @@ pub struct QueryService {
     sql: ClickHouseSql,
     limits: Limits,
     reword_error: Option<fn(String) -> String>,
-    /// A permit for each query that runs or waits.
-    admitted: Arc<Semaphore>,
-    running: Arc<Semaphore>,
+    queries: Lane,
+    connection_tests: Lane,
     /// Apart from the queries' own memory, so that a large result does not fail another's sort.
     result_memory: Arc<dyn MemoryPool>,
 }
-
-/// One query's turn. See [`QueryService::with_turn`].
-#[derive(Debug)]
-pub struct Turn(QueryService);
 
 impl QueryService {
     /// A service for the tables of `context`, those added later included. The context itself is not changed.
@@ -43,14 +38,13 @@ impl QueryService {
     pub fn new(context: &SessionContext, options: &Options) -> Result<Self, ServeError> {
         let limits = options.limits;
         let context = sandboxed(context, limits.memory_bytes).map_err(|error| ServeError::Setup(error.to_string()))?;
-        let turns = limits.concurrent_queries.clamp(1, MAX_CONCURRENT_QUERIES);
         Ok(Self {
             sql: ClickHouseSql::new(&context, options.sql.clone()),
             limits,
             reword_error: options.reword_error,
-            admitted: Arc::new(Semaphore::new(turns * (1 + WAITING_PER_RUNNING))),
-            running: Arc::new(Semaphore::new(turns)),
-            result_memory: Arc::new(GreedyMemoryPool::new(limits.result_bytes.saturating_mul(turns))),
+            queries: Lane::new(limits.concurrent_queries.clamp(1, MAX_CONCURRENT_QUERIES)),
+            connection_tests: Lane::new(CONCURRENT_CONNECTION_TESTS),
+            result_memory: Arc::new(GreedyMemoryPool::new(limits.unsent_bytes())),
         })
     }
 
@@ -66,15 +60,21 @@ impl QueryService {
 
     /// What to tell a client of `error`. See [`Options::reword_error`].
     pub fn message(&self, error: &QueryError) -> String {
+        self.reworded(error.to_string())
+    }
+
+    pub(crate) fn reworded(&self, message: String) -> String {
         match self.reword_error {
-            Some(reword) => reword(error.to_string()),
-            None => error.to_string(),
+            Some(reword) => reword(message),
+            None => message,
         }
     }
 
     /// Runs one statement to its end. Dropping the future cancels it.
     pub async fn run(&self, statement: String) -> Result<QueryResult, QueryError> {
-        self.with_turn(|turn| async move { turn.collect(turn.sql().plan(&statement).await?, &Unchanged).await }).await?
+        let lane = self.lane_for(&statement);
+        let work = |turn: Turn| async move { turn.collect(turn.sql().plan(&statement).await?, &Unchanged).await };
+        self.in_lane(lane, work).await?
     }
 
     /// Waits for a turn, and does `work` in it. Waiting and working together must end within the timeout.
@@ -83,17 +83,48 @@ impl QueryService {
         T: Send + 'static,
         F: Future<Output = T>,
     {
+        self.in_lane(&self.queries, work).await
+    }
+
+    /// The same for `work` that only plans or runs `statement`. If that is a test of the connection, such as `SELECT 1`, it
+    /// does not wait behind other queries.
+    pub async fn with_turn_for<T, F>(
+        &self,
+        statement: &str,
+        work: impl FnOnce(Turn) -> F + Send + 'static,
+    ) -> Result<T, QueryError>
+    where
+        T: Send + 'static,
+        F: Future<Output = T>,
+    {
+        self.in_lane(self.lane_for(statement), work).await
+    }
+
+    pub(crate) fn empty_reservation(&self) -> Reservation {
+        Reservation::empty(&self.result_memory)
+    }
+
+    fn lane_for(&self, statement: &str) -> &Lane {
+        if is_connection_test(statement) { &self.connection_tests } else { &self.queries }
+    }
+
+    async fn in_lane<T, F>(&self, lane: &Lane, work: impl FnOnce(Turn) -> F + Send + 'static) -> Result<T, QueryError>
+    where
+        T: Send + 'static,
+        F: Future<Output = T>,
+    {
         let attempt = async {
-            let _place_in_line = self.admitted.try_acquire().map_err(|_| QueryError::TooManyWaiting)?;
-            let permit = Arc::clone(&self.running).acquire_owned().await;
-            let turn = Turn(self.clone());
+            let _place_in_line = lane.admitted.try_acquire().map_err(|_| QueryError::TooManyWaiting)?;
+            let permit = Arc::clone(&lane.running).acquire_owned().await;
+            let budget = Budget::new(&self.sql.state().runtime_env().memory_pool);
+            let turn = Turn::new(self.clone(), budget.clone());
             let runtime = tokio::runtime::Handle::current();
-            let abandoned = CancellationToken::new();
-            let _abandon_when_dropped = abandoned.clone().drop_guard();
-            // Planning cannot be interrupted, so it has a thread of its own and keeps its turn until it really ends.
+            let stop_waiting = CancellationToken::new();
+            let _abandon_when_dropped = Abandon { budget, stop_waiting: stop_waiting.clone() };
+            // A query computes for long without yielding, so it has a thread of its own. It keeps its turn until it really ends.
             let thread = tokio::task::spawn_blocking(move || {
                 let _permit = permit;
-                runtime.block_on(abandoned.run_until_cancelled(work(turn)))
+                runtime.block_on(stop_waiting.run_until_cancelled(work(turn)))
             });
             thread.await.ok().flatten().ok_or_else(|| QueryError::Internal("the query ended abnormally".into()))
         };
@@ -102,43 +133,32 @@ impl QueryService {
     }
 }
 
-impl Turn {
-    /// The service that it is a turn of.
-    pub fn service(&self) -> &QueryService {
-        &self.0
-    }
+/// A number of turns, and the line for them.
+#[derive(Clone, Debug)]
+struct Lane {
+    /// A permit for each query that runs or waits.
+    admitted: Arc<Semaphore>,
+    running: Arc<Semaphore>,
+}
 
-    /// The SQL to plan with.
-    pub fn sql(&self) -> &ClickHouseSql {
-        self.0.sql()
-    }
-
-    /// Runs a query to its end, so that nothing is sent of one that fails. Grafana shows an error in mid-stream as an
-    /// empty success.
-    pub async fn collect(&self, query: Query, shape: &impl ResultShape) -> Result<QueryResult, QueryError> {
-        let Self(QueryService { limits, result_memory, .. }) = self;
-        let started = Instant::now();
-        let mut result = QueryResult {
-            schema: shape.schema(query.schema()),
-            batches: Vec::new(),
-            format: query.format().map(String::from),
-            reservation: Reservation::empty(result_memory),
-        };
-        let mut rows = 0;
-        let mut batches = query.execute().await?;
-        while let Some(batch) = batches.try_next().await? {
-            let batch = shape.batch(batch, &result.schema).map_err(|error| QueryError::Internal(error.to_string()))?;
-            let bytes = batch_bytes(&batch);
-            rows += batch.num_rows();
-            if rows > limits.result_rows || result.reservation.bytes() + bytes > limits.result_bytes {
-                return Err(QueryError::ResultTooLarge(*limits));
-            }
-            result.reservation.grow(bytes)?;
-            result.batches.push(batch);
-            // A query that never waits for the store would otherwise not notice that it was abandoned.
-            tokio::task::yield_now().await;
+impl Lane {
+    fn new(turns: usize) -> Self {
+        Self {
+            admitted: Arc::new(Semaphore::new(turns * (1 + WAITING_PER_RUNNING))),
+            running: Arc::new(Semaphore::new(turns)),
         }
-        tracing::debug!(rows, elapsed = ?started.elapsed(), "query finished");
-        Ok(result)
+    }
+}
+
+/// Stops a query when no one waits for it any more, whether it is computing or waiting for the store.
+struct Abandon {
+    budget: Budget,
+    stop_waiting: CancellationToken,
+}
+
+impl Drop for Abandon {
+    fn drop(&mut self) {
+        self.budget.abandon();
+        self.stop_waiting.cancel();
     }
 }

@@ -40,8 +40,15 @@ impl Token {
     /// Whether a request with these `Authorization` headers may pass. One of them must hold the token, as a Bearer
     /// token or as a Basic password.
     pub fn admits<'a>(&self, headers: impl IntoIterator<Item = &'a str>) -> bool {
-        let Some(secret) = &self.secret else { return true };
-        headers.into_iter().filter_map(offered_secret).any(|offer| offer.ct_eq(secret.as_bytes()).into())
+        self.is_absent() || headers.into_iter().filter_map(offered_secret).any(|offer| self.is(&offer))
+    }
+
+    pub(crate) fn is_absent(&self) -> bool {
+        self.secret.is_none()
+    }
+
+    pub(crate) fn is(&self, offer: &[u8]) -> bool {
+        self.secret.as_ref().is_some_and(|secret| offer.ct_eq(secret.as_bytes()).into())
     }
 
     /// An `Authorization` header that it admits, to hand to a client that has been admitted.
