@@ -13,25 +13,25 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "ddlq {{ $labels.instance }} is down or cannot read the ON CLUSTER queue, so its other alerts are blind."
+          summary: "ddlq {{ $labels.instance }} is down or cannot read the ON CLUSTER queue{{ with $labels.source }} of {{ . }}{{ end }}, so its other alerts are blind."
       - alert: DdlQueueStuck
         expr: last_over_time(ddlq_findings{severity="critical"}[5m]) > 0
         for: 2m
         labels:
           severity: critical
         annotations:
-          summary: "DDL is held up: {{ $labels.kind }}. Run ddlq doctor."
+          summary: "DDL is held up{{ with $labels.source }} in {{ . }}{{ end }}: {{ $labels.kind }}. Run ddlq doctor."
       - alert: DdlQueueNeedsAttention
         expr: last_over_time(ddlq_findings{severity="warning", kind!="incomplete-reading"}[5m]) > 0
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "DDL needs attention: {{ $labels.kind }}. Run ddlq doctor, and ddlq ack for a failure that has been dealt with."
+          summary: "DDL needs attention{{ with $labels.source }} in {{ . }}{{ end }}: {{ $labels.kind }}. Run ddlq doctor, and ddlq ack for a failure that has been dealt with."
       - alert: DdlQueuePartlyUnreadable
         expr: last_over_time(ddlq_findings{severity="warning", kind="incomplete-reading"}[5m]) > 0
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "ddlq {{ $labels.instance }} cannot read znodes that its verdict needs, so trouble may be hidden. Run ddlq doctor."
+          summary: "ddlq {{ $labels.instance }} cannot read znodes that its verdict{{ with $labels.source }} on {{ . }}{{ end }} needs, so trouble may be hidden. Run ddlq doctor."

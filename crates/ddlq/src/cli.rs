@@ -3,14 +3,13 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::repair::{ack, kill, skip};
 use crate::commands::{check, doctor, dump, query, record, repair, replay, serve, shell, submit, wait, worker};
-use crate::source::{HistoryUse, Source, SourceArgs};
+use crate::source::{FleetArgs, HistoryUse, SourceArgs, Sources};
 use crate::variables;
 
 const USAGE_ERROR: u8 = 2;
@@ -23,8 +22,12 @@ const USAGE_ERROR: u8 = 2;
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[arg(skip)]
+    command_name: String,
     #[command(flatten)]
     pub source: SourceArgs,
+    #[command(flatten)]
+    fleet: FleetArgs,
 }
 
 #[derive(Subcommand)]
@@ -59,7 +62,7 @@ enum Command {
     Remove(repair::EntryArgs),
     /// Remove the entries that are past the queue's limits
     Clean(repair::CleanArgs),
-    /// Serve the tables over Flight SQL, for Grafana and other clients
+    /// Serve the tables over Flight SQL and ClickHouse's HTTP interface, for Grafana and other clients
     Serve(serve::ServeArgs),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -76,6 +79,9 @@ impl Cli {
         let matches = Self::definition().try_get_matches_from(arguments).map_err(print_usage)?;
         let mut cli = Self::from_arg_matches(&matches).map_err(print_usage)?;
         variables::prefer_typed_source(&mut cli.source, &matches);
+        variables::prefer_typed_fleet(&mut cli.fleet, &mut cli.source, &matches);
+        cli.fleet.take_defaults_from(&matches);
+        cli.command_name = matches.subcommand_name().unwrap_or("shell").into();
         Ok(cli)
     }
 
@@ -98,14 +104,19 @@ impl Cli {
         if matches!(command, Command::Shell(_)) && self.source.snapshot.as_deref() == Some("-".as_ref()) {
             bail!("standard input cannot hold both the snapshot and the SQL; give the SQL to ddlq query");
         }
-        let source = Arc::new(Source::open(self.source, command.use_of_history()).await?);
-        let result = run_on(&source, command).await;
-        source.queue.store().close().await;
+        let command_for_one = (!command.takes_a_fleet()).then_some(&*self.command_name);
+        let sources = Sources::open(self.source, &self.fleet, command.use_of_history(), command_for_one).await?;
+        let result = run_on(&sources, command).await;
+        sources.close().await;
         result
     }
 }
 
 impl Command {
+    fn takes_a_fleet(&self) -> bool {
+        matches!(self, Self::Shell(_) | Self::Query(_) | Self::Doctor(_) | Self::Serve(_) | Self::Record(_))
+    }
+
     fn use_of_history(&self) -> HistoryUse {
         match self {
             Self::Record(_) => HistoryUse::Writes,
@@ -117,24 +128,26 @@ impl Command {
     }
 }
 
-async fn run_on(source: &Arc<Source>, command: Command) -> Result<ExitCode> {
+async fn run_on(sources: &Sources, command: Command) -> Result<ExitCode> {
+    // For a command that takes no fleet, this is the only one.
+    let source = &sources.all[0];
     match command {
-        Command::Shell(arguments) => shell::run(source, arguments).await?,
-        Command::Query(arguments) => query::run(source, arguments).await?,
+        Command::Shell(arguments) => shell::run(sources, arguments).await?,
+        Command::Query(arguments) => query::run(sources, arguments).await?,
         Command::Dump => dump::run(source).await?,
-        Command::Record(arguments) => record::run(source, arguments).await?,
+        Command::Record(arguments) => record::run(sources, arguments).await?,
         Command::Replay(arguments) => replay::run(source, arguments).await?,
-        Command::Doctor(arguments) => return doctor::run(source, arguments).await,
+        Command::Doctor(arguments) => return doctor::run(sources, arguments).await,
         Command::Check(arguments) => return check::run(source, arguments).await,
         Command::Wait(arguments) => return wait::run(source, arguments).await,
         Command::Submit(arguments) => submit::run(source, arguments).await?,
-        Command::Worker(arguments) => worker::run(source, *arguments).await?,
+        Command::Worker(arguments) => worker::run(sources, *arguments).await?,
         Command::Kill(arguments) => kill::run(source, arguments).await?,
         Command::Skip(arguments) => skip::run(source, arguments).await?,
         Command::Ack(arguments) => ack::run(source, arguments).await?,
         Command::Remove(arguments) => repair::remove(source, arguments).await?,
         Command::Clean(arguments) => repair::clean(source, arguments).await?,
-        Command::Serve(arguments) => serve::run(source, arguments).await?,
+        Command::Serve(arguments) => serve::run(sources, arguments).await?,
         Command::Completions { .. } => {}
     }
     Ok(ExitCode::SUCCESS)

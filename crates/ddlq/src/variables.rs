@@ -5,7 +5,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 
 use crate::output;
-use crate::source::SourceArgs;
+use crate::source::{FleetArgs, SourceArgs};
 
 /// Gives each option of `command` and its subcommands a variable.
 pub fn with_variables(command: Command) -> Command {
@@ -15,15 +15,18 @@ pub fn with_variables(command: Command) -> Command {
 fn with_variable(mut option: Arg) -> Arg {
     let Some(long) = option.get_long() else { return option };
     let name: &str = format!("DDLQ_{}", long.replace('-', "_").to_uppercase()).leak();
-    let is_path = option.get_value_names().is_some_and(|names| names == ["FILE"] || names == ["DIR"]);
     // Without a hint, completion would offer file names for it.
-    if option.get_action().takes_values() && !is_path && option.get_value_hint() == ValueHint::Unknown {
+    if option.get_action().takes_values() && !takes_a_path(&option) && option.get_value_hint() == ValueHint::Unknown {
         option = option.value_hint(ValueHint::Other);
     }
     if matches!(option.get_action(), ArgAction::SetTrue) {
         option = option.value_parser(FalseyValueParser::new());
     }
     option.env(name).hide_env_values(true)
+}
+
+pub fn takes_a_path(option: &Arg) -> bool {
+    option.get_value_names().is_some_and(|names| names == ["FILE"] || names == ["DIR"])
 }
 
 /// Whether a switch's variable is on, for when the arguments could not be parsed.
@@ -66,5 +69,28 @@ pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
                 output::say(&format!("note: the source is DDLQ_{name}, not the ensemble in --config"));
             }
         }
+    }
+}
+
+/// The same between a fleet and one source. Where variables name both, neither wins.
+pub fn prefer_typed_fleet(fleet: &mut FleetArgs, source: &mut SourceArgs, matches: &ArgMatches) {
+    let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    if ["zookeeper", "config", "snapshot", "demo", "all_queues"].into_iter().any(is_typed) {
+        fleet.fleet.take_if(|_| !is_typed("fleet"));
+    } else if is_typed("fleet") {
+        source.zookeeper = None;
+        source.config = None;
+        source.snapshot = None;
+        source.demo = false;
+        fleet.all_queues = false;
+    }
+    if ["queue_path", "snapshot", "demo"].into_iter().any(is_typed) && !is_typed("all_queues") {
+        fleet.all_queues = false;
+    }
+    if is_typed("all_queues") && !is_typed("queue_path") {
+        source.queue_path = None;
+    }
+    if fleet.fleet.is_none() && !fleet.all_queues && !is_typed("source") {
+        fleet.source = None;
     }
 }

@@ -8,7 +8,7 @@ use ddlq_sql::ClickHouseSql;
 use futures::TryStreamExt;
 
 use crate::output;
-use crate::source::Source;
+use crate::source::Sources;
 use ddlq_config::text_file;
 use ddlq_format::Format;
 
@@ -20,13 +20,13 @@ pub struct QueryArgs {
     /// Read the SQL from a file; - is standard input
     #[arg(short, long)]
     file: Option<PathBuf>,
-    /// Pretty, Vertical, TabSeparated, CSV, their WithNames forms, TabSeparatedRaw, JSON, JSONEachRow, Markdown or Null
+    /// A format of ClickHouse's, such as Pretty, Vertical, CSVWithNames, JSONEachRow, Markdown, Native or Parquet
     /// [default: Pretty on a terminal, else TabSeparated]
     #[arg(long)]
     format: Option<Format>,
 }
 
-pub async fn run(source: &Source, arguments: QueryArgs) -> Result<()> {
+pub async fn run(sources: &Sources, arguments: QueryArgs) -> Result<()> {
     let script = match (arguments.sql, arguments.file) {
         (Some(sql), None) => sql,
         (None, Some(path)) => text_file::read(&path, "SQL file")?,
@@ -36,7 +36,7 @@ pub async fn run(source: &Source, arguments: QueryArgs) -> Result<()> {
     if statements.is_empty() {
         bail!("there is no statement in the SQL; check the options' spelling, or try SHOW TABLES");
     }
-    let sql = source.sql()?;
+    let sql = sources.sql()?;
     for statement in statements {
         print(&sql, statement, arguments.format).await.map_err(|error| locate(error, &script, statement))?;
     }
@@ -58,8 +58,8 @@ pub async fn print(sql: &ClickHouseSql, statement: &str, format: Option<Format>)
     for notice in query.notices() {
         output::say(&format!("note: {notice}"));
     }
-    let mut printer =
-        output::printer(own_format.or(format).unwrap_or_else(output::default_format), query.schema().clone());
+    let format = own_format.or(format).unwrap_or_else(output::default_format);
+    let mut printer = output::printer_in_zone(format, query.declared_schema().clone(), sql.options().timezone)?;
     let gaps = query.gaps();
     let mut batches = query.execute().await?;
     while let Some(batch) = batches.try_next().await? {

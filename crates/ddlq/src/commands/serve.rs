@@ -4,19 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use clap::Args;
 use datafusion::prelude::SessionContext;
 use ddlq_flight::FlightSqlServer;
 use ddlq_history::HistoryStore;
-use ddlq_queue::{CacheOptions, Queue};
-use ddlq_serve::{Limits, Options, ServeError, metrics};
+use ddlq_queue::{CacheOptions, SharedCache};
+use ddlq_serve::{HttpServer, Limits, Options, QueryService, ServeError, metrics};
+use ddlq_tables::FleetSource;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::record::RecordArgs;
+use super::record::{RecordArgs, Recorders};
 use crate::signals::on_shutdown_signal;
-use crate::source::Source;
+use crate::source::Sources;
 use crate::values::{positive_seconds, seconds};
 use crate::{output, secrets};
 use ddlq_config::text_file;
@@ -35,12 +36,15 @@ pub struct ServeArgs {
     #[command(flatten)]
     recording: RecordArgs,
     #[command(flatten)]
-    flight: FlightArgs,
+    serving: ServingArgs,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Flight SQL")]
-pub struct FlightArgs {
+#[command(next_help_heading = "Serving")]
+pub struct ServingArgs {
+    /// Also serve ClickHouse's HTTP interface at this address, read-only
+    #[arg(long, value_name = "ADDR")]
+    pub http_listen: Option<String>,
     /// A file with the token that clients must send, as Bearer or as a password; or set DDLQ_TOKEN
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -60,7 +64,7 @@ pub struct FlightArgs {
     #[arg(long, value_name = "SECONDS", value_parser = positive_seconds)]
     #[arg(default_value = in_seconds(Limits::default().query_timeout))]
     query_timeout: Duration,
-    /// The memory that all queries share for sorting, joining and grouping
+    /// The memory that all queries share for their plans, expressions, sorts, joins and groups
     #[arg(long, value_name = "MIB", default_value_t = in_mebibytes(Limits::default().memory_bytes))]
     max_memory: u32,
     /// The most rows in a result
@@ -82,30 +86,45 @@ pub struct FlightArgs {
     cache_age: Duration,
 }
 
-pub async fn run(source: &Source, arguments: ServeArgs) -> Result<()> {
+pub async fn run(sources: &Sources, arguments: ServeArgs) -> Result<()> {
     let stop = on_shutdown_signal()?;
-    let flight = &arguments.flight;
-    let context = SessionContext::new_with_config(Source::session_config());
-    let mut queue = flight.cached(source.queue.clone());
-    if arguments.record.is_none() && arguments.recording.keep.is_some() {
-        crate::output::warn("--keep does nothing without --record DIR");
+    let serving = &arguments.serving;
+    let mut tables = serving.for_clients(sources.tables());
+    let mut recorders = Recorders::default();
+    if let Some(directory) = &arguments.record {
+        recorders = arguments.recording.recorders(sources, |source| Ok(source.directory_in(directory)))?;
+        for (source, tables) in sources.all.iter().zip(&mut tables) {
+            if let Some(directory) = &source.arguments.history {
+                let history = HistoryStore::open_later(directory, source.history_span()?);
+                tables.queue = tables.queue.clone().with_history(Arc::new(history));
+            }
+        }
+    } else if arguments.recording.keep.is_some() {
+        output::warn("--keep does nothing without --record DIR");
     }
-    let recorder =
-        arguments.record.as_ref().map(|directory| arguments.recording.recorder(source, directory)).transpose()?;
-    if let Some(directory) = source.arguments.history.as_ref().filter(|_| recorder.is_some()) {
-        queue = queue.with_history(Arc::new(HistoryStore::open_later(directory, source.history_span()?)));
-    }
-    flight.register_tables(source, queue.clone(), &context)?;
+    let context = SessionContext::new_with_config(sources.session_config());
+    sources.register(&context, tables.clone())?;
     let metrics = async {
         let Some(address) = &arguments.metrics_listen else { return Ok(()) };
-        let listener = bind(address).await?;
-        Ok(metrics::serve(listener, queue.clone(), source.diagnosis_options(), stop.clone().cancelled_owned()).await?)
+        serve_metrics(sources, tables, bind(address).await?, stop.clone()).await
     };
-    let record = async {
-        let Some(recorder) = recorder else { return Ok(()) };
-        Ok(recorder.run(stop.clone()).await?)
-    };
-    tokio::try_join!(flight.serve(source, &context, &arguments.listen, stop.clone()), metrics, record).map(drop)
+    let queries = serving.serve(sources, &context, Some(&arguments.listen), stop.clone());
+    tokio::try_join!(queries, metrics, recorders.run(stop.clone())).map(drop)
+}
+
+async fn serve_metrics(
+    sources: &Sources,
+    tables: Vec<FleetSource>,
+    listener: TcpListener,
+    stop: CancellationToken,
+) -> Result<()> {
+    let of = |FleetSource { name, queue, options }| metrics::Source { name, queue, options: options.diagnosis };
+    let mut watched: Vec<_> = tables.into_iter().map(of).collect();
+    if sources.only().is_none() {
+        return Ok(metrics::serve_fleet(listener, watched, stop.cancelled_owned()).await?);
+    }
+    let metrics::Source { queue, options, .. } = watched.remove(0);
+    Ok(metrics::serve(listener, queue, options, stop.cancelled_owned()).await?)
 }
 
 async fn bind(address: &str) -> Result<TcpListener> {
@@ -127,31 +146,50 @@ fn in_seconds(time: Duration) -> &'static str {
     time.as_secs().to_string().leak()
 }
 
-impl FlightArgs {
-    /// `queue` with the cache that the options ask for.
-    pub fn cached(&self, queue: Queue) -> Queue {
-        let cache = CacheOptions { max_bytes: mebibytes(self.cache_size) as u64, max_age: self.cache_age };
-        if self.cache_size == 0 { queue } else { queue.with_cache(cache) }
+impl ServingArgs {
+    /// `tables` with the cache that the options ask for, and confined to what a client may read.
+    pub fn for_clients(&self, mut tables: Vec<FleetSource>) -> Vec<FleetSource> {
+        let cache =
+            SharedCache::new(CacheOptions { max_bytes: mebibytes(self.cache_size) as u64, max_age: self.cache_age });
+        for FleetSource { queue, options, .. } in &mut tables {
+            options.confine_to_queue(queue.paths(), &self.allow_path);
+            if self.cache_size > 0 {
+                *queue = queue.clone().with_shared_cache(&cache);
+            }
+        }
+        tables
     }
 
-    /// Adds the queue's tables to `context`, confined to what a client may read.
-    pub fn register_tables(&self, source: &Source, queue: Queue, context: &SessionContext) -> Result<()> {
-        let mut tables = source.table_options();
-        tables.confine_to_queue(queue.paths(), &self.allow_path);
-        Ok(ddlq_tables::register(context, queue, tables)?)
-    }
-
-    /// Serves `context` until `stop`.
+    /// Serves `context` until `stop`, at whichever of the two addresses are given.
     pub async fn serve(
         &self,
-        source: &Source,
+        sources: &Sources,
         context: &SessionContext,
-        address: &str,
+        flight_address: Option<&str>,
         stop: CancellationToken,
     ) -> Result<()> {
+        if flight_address.is_none() && self.http_listen.is_none() {
+            return Ok(());
+        }
+        let options = self.options(sources)?;
+        let queries = QueryService::new(context, &options)?;
+        let flight = async {
+            let Some(address) = flight_address else { return Ok(()) };
+            let server = FlightSqlServer::on(queries.clone(), options.clone())?;
+            server.serve(bind(address).await?, stop.cancelled()).await.map_err(with_advice)
+        };
+        let http = async {
+            let Some(address) = &self.http_listen else { return Ok(()) };
+            let server = HttpServer::on(queries.clone(), &options)?;
+            server.serve(bind(address).await?, stop.cancelled()).await.map_err(with_advice)
+        };
+        tokio::try_join!(flight, http).map(drop)
+    }
+
+    fn options(&self, sources: &Sources) -> Result<Options> {
         let mut options = Options::default();
         options.reword_error = Some(output::name_flags);
-        options.sql = source.sql_options();
+        options.sql = sources.sql_options();
         options.token = secrets::secret(self.token_file.as_deref(), "DDLQ_TOKEN")?;
         options.allow_unauthenticated = self.allow_unauthenticated;
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
@@ -164,11 +202,13 @@ impl FlightArgs {
             result_bytes: mebibytes(self.max_result_size),
             concurrent_queries: self.max_concurrent_queries.into(),
         };
-        match FlightSqlServer::new(context, options)?.serve(bind(address).await?, stop.cancelled_owned()).await {
-            Err(error @ ServeError::Unprotected(_)) => {
-                bail!("{error}; set DDLQ_TOKEN, or add --allow-unauthenticated")
-            }
-            other => Ok(other?),
-        }
+        Ok(options)
+    }
+}
+
+fn with_advice(error: ServeError) -> anyhow::Error {
+    match error {
+        ServeError::Unprotected(_) => anyhow!("{error}; set DDLQ_TOKEN, or add --allow-unauthenticated"),
+        other => other.into(),
     }
 }

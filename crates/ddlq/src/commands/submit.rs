@@ -165,7 +165,7 @@ async fn submit(source: &Source, sql: &str, options: &SubmitOptions) -> Result<S
 async fn print_results(submitted: &mut Submitted, format: Option<Format>) -> Result<usize> {
     let format = format.unwrap_or_else(output::default_format);
     let is_table = matches!(format, Format::Pretty | Format::PrettyOrVertical);
-    let mut printer = output::printer(format, Arc::new(schema()));
+    let mut printer = output::printer(format, Arc::new(schema()))?;
     let verdict = loop {
         match submitted.next().await {
             Ok(Some(results)) => {

@@ -10,10 +10,10 @@ use datafusion::prelude::SessionContext;
 use ddlq_executor::{DataFusionEngine, Engine, Worker, WorkerOptions};
 use ddlq_protocol::HostId;
 
-use super::serve::FlightArgs;
+use super::serve::ServingArgs;
 use crate::output;
 use crate::signals::on_shutdown_signal;
-use crate::source::Source;
+use crate::source::{Sources, session_config};
 use crate::values::seconds;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -49,10 +49,11 @@ pub struct WorkerArgs {
     #[arg(long)]
     url: Option<String>,
     #[command(flatten)]
-    flight: FlightArgs,
+    serving: ServingArgs,
 }
 
-pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
+pub async fn run(sources: &Sources, arguments: WorkerArgs) -> Result<()> {
+    let source = &sources.all[0];
     let topology = source.topology("worker")?;
     let replicas = topology.clusters.values().flat_map(|cluster| cluster.replicas());
     let Some(host) = replicas.map(|replica| replica.host.clone()).find(|host| host.is_same_as(&arguments.host)) else {
@@ -77,9 +78,7 @@ pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
         return Ok(());
     }
     let stop = on_shutdown_signal()?;
-    let context = SessionContext::new_with_config(
-        Source::session_config().with_default_catalog_and_schema("datafusion", "default"),
-    );
+    let context = SessionContext::new_with_config(session_config("default"));
     let engine: Arc<dyn Engine> = match (arguments.engine, source.arguments.servers.engine(arguments.url.as_deref())?) {
         (Some(EngineName::Clickhouse), None) => {
             bail!("--engine clickhouse needs the server's address; give --url http://HOST:8123")
@@ -87,21 +86,20 @@ pub async fn run(source: &Source, arguments: WorkerArgs) -> Result<()> {
         (Some(EngineName::Clickhouse), Some(_)) if arguments.listen.is_some() => {
             bail!("--listen serves the DataFusion engine's tables; leave it out")
         }
+        (Some(EngineName::Clickhouse), Some(_)) if arguments.serving.http_listen.is_some() => {
+            bail!("--http-listen serves the DataFusion engine's tables; leave it out")
+        }
         (Some(EngineName::Clickhouse), Some(engine)) => Arc::new(engine),
         _ => {
             // Before the worker restores its views, which may read these tables.
-            let queue = arguments.flight.cached(source.queue_with_own_session());
-            arguments.flight.register_tables(source, queue, &context)?;
+            let mut tables = sources.tables();
+            tables[0].queue = source.queue_with_own_session();
+            sources.register(&context, arguments.serving.for_clients(tables))?;
             Arc::new(DataFusionEngine::new(context.clone()))
         }
     };
     let worker = Worker::open(source.queue.clone(), engine, options).await?;
-    let serving = async {
-        match &arguments.listen {
-            Some(address) => arguments.flight.serve(source, &context, address, stop.clone()).await,
-            None => Ok(()),
-        }
-    };
+    let serving = arguments.serving.serve(sources, &context, arguments.listen.as_deref(), stop.clone());
     let patience = async {
         stop.cancelled().await;
         tokio::time::timeout(arguments.stop_timeout, on_shutdown_signal()?.cancelled()).await.ok();

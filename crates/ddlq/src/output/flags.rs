@@ -8,6 +8,7 @@ const FLAGS: &[(&str, &str)] = &[
     (ddlq_queue::option_names::MARKS_ONLY, "--marks-only"),
     (ddlq_queue::option_names::HISTORY, "--history"),
     (ddlq_queue::option_names::HOST_QUERIES, "--host-url"),
+    (ddlq_queue::option_names::ALL_QUEUES, "--all-queues"),
     (ddlq_executor::option_names::ALLOW_DESTRUCTIVE, "--allow-destructive"),
     (ddlq_executor::option_names::ENTRIES, "--entry"),
     (ddlq_config::option_names::ADDRESS, "--zookeeper"),

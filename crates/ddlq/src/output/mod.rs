@@ -6,6 +6,7 @@ mod progress;
 use std::io::{self, IsTerminal, Stdout, Write};
 
 use anstyle::Style;
+use chrono_tz::Tz;
 use datafusion::arrow::datatypes::SchemaRef;
 use ddlq_format::{Format, PrintOptions, Printer, printable_lines};
 pub use flags::{LogWriter, name_flags};
@@ -17,10 +18,20 @@ pub fn default_format() -> Format {
 }
 
 /// A printer to standard output.
-pub fn printer(format: Format, schema: SchemaRef) -> Printer<Stdout> {
-    let mut options = PrintOptions::default();
+pub fn printer(format: Format, schema: SchemaRef) -> io::Result<Printer<Stdout>> {
+    printer_in_zone(format, schema, Tz::UTC)
+}
+
+/// The same for a reader who takes times to be in `zone`, unless their type names another.
+pub fn printer_in_zone(format: Format, schema: SchemaRef, zone: Tz) -> io::Result<Printer<Stdout>> {
+    let is_terminal = io::stdout().is_terminal();
+    if is_terminal && format.is_binary() {
+        return Err(io::Error::other(format!("{} is not text; send it to a file or a pipe", format.name())));
+    }
+    let mut options = if is_terminal { PrintOptions::default() } else { PrintOptions::for_format(format) };
     options.width = terminal_width();
-    Printer::new(io::stdout(), format, schema, options)
+    options.timezone = zone;
+    Ok(Printer::new(io::stdout(), format, schema, options))
 }
 
 /// The terminal's width, if standard output is one.

@@ -54,6 +54,9 @@ pub struct SourceArgs {
     /// Let system.zookeeper be read without a condition on path
     #[arg(long, global = true)]
     pub allow_unrestricted_reads: bool,
+    /// Its name, if it is one of a fleet.
+    #[arg(skip)]
+    pub name: Option<String>,
     #[command(flatten)]
     pub connection: ConnectionArgs,
     #[command(flatten)]
@@ -130,6 +133,11 @@ pub struct ConnectionArgs {
 }
 
 impl SourceArgs {
+    /// Whether they say where the znodes are, other than in a history.
+    pub fn names_a_source(&self) -> bool {
+        self.zookeeper.is_some() || self.config.is_some() || self.snapshot.is_some() || self.demo
+    }
+
     /// Whether the znodes come from the history, rather than from a source beside it.
     pub fn is_history_alone(&self) -> bool {
         let is_live = self.zookeeper.is_some() || self.config.is_some();

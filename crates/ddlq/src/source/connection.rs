@@ -11,7 +11,10 @@ pub fn settings(arguments: &SourceArgs, server: &ServerConfig) -> Result<ZooKeep
     let options = &arguments.connection;
     let mut overrides = ConnectionOverrides::default();
     overrides.address = arguments.zookeeper.clone();
-    overrides.identity = identity(options)?;
+    // In a fleet, the variable with the password is meant for the sources that have a user.
+    let has_no_login =
+        arguments.name.is_some() && options.zookeeper_user.is_none() && options.zookeeper_password_file.is_none();
+    overrides.identity = if has_no_login { None } else { identity(options)? };
     overrides.tls = options.zookeeper_tls;
     overrides.accepts_any_certificate = options.zookeeper_tls_no_verify;
     overrides.ca = options.zookeeper_ca.clone();

@@ -13,7 +13,7 @@ use super::clock::read_time;
 use crate::output;
 
 /// What a command does with a history.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum HistoryUse {
     Writes,
     /// It says by itself what the gaps mean for its answer.

@@ -1,27 +1,30 @@
-//! From the source options to a queue and its SQL.
+//! From the source options to a queue, or to a fleet of them.
 
 mod arguments;
 mod clock;
 mod connection;
 mod demo;
+mod fleet;
 mod history;
 mod servers;
+mod sources;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 pub use arguments::SourceArgs;
 use arguments::ThresholdArgs;
 use chrono_tz::Tz;
-use datafusion::prelude::{SessionConfig, SessionContext};
 use ddlq_config::{ServerConfig, text_file};
 use ddlq_executor::HostUrls;
 use ddlq_protocol::QueuePaths;
 use ddlq_queue::diagnosis;
 use ddlq_queue::{HostQueries, Queue, Replication, Retention, SearchOptions, Secrets};
-use ddlq_sql::ClickHouseSql;
-use ddlq_store::{SnapshotStore, Store, ZooKeeperConfig, ZooKeeperStore};
+use ddlq_store::{SharedConnections, SnapshotStore, Store, ZooKeeperConfig, ZooKeeperStore};
+pub use fleet::FleetArgs;
 pub use history::HistoryUse;
+pub use sources::{Sources, session_config};
 
 use crate::output;
 
@@ -38,11 +41,14 @@ pub struct Source {
 
 impl Source {
     /// Reads files, but does not yet connect.
-    pub async fn open(arguments: SourceArgs, history_use: HistoryUse) -> Result<Self> {
-        let mut config = arguments.config.as_deref().map(ServerConfig::load).transpose()?.unwrap_or_default();
-        for warning in &config.warnings {
-            output::warn(warning);
-        }
+    ///
+    /// With `shared`, a live source only reads.
+    async fn open(
+        arguments: SourceArgs,
+        mut config: ServerConfig,
+        history_use: HistoryUse,
+        shared: Option<&mut SharedConnections>,
+    ) -> Result<Self> {
         let zone = arguments.timezone.or(config.timezone).unwrap_or_else(clock::local_zone);
         let ThresholdArgs { task_max_lifetime, max_tasks_in_queue, cleanup_delay_period, .. } = arguments.thresholds;
         config.retention = Retention {
@@ -77,13 +83,16 @@ impl Source {
             }
             (None, None, false) if arguments.config.is_none() => {
                 bail!(
-                    "no source given; use --zookeeper HOST:PORT, --config FILE, --snapshot FILE or --demo, or read a --history DIR"
+                    "no source given; use --zookeeper HOST:PORT, --config FILE, --snapshot FILE or --demo, or read a --history DIR or a --fleet FILE"
                 )
             }
             (_, None, false) => {
                 let settings = connection::settings(&arguments, &config)?;
                 live = Some(settings.clone());
-                Arc::new(ZooKeeperStore::new(settings))
+                match shared {
+                    Some(connections) => connections.store(&settings),
+                    None => Arc::new(ZooKeeperStore::new(settings)),
+                }
             }
             _ => bail!("more than one source given; use only one of --zookeeper, --snapshot and --demo"),
         };
@@ -115,6 +124,16 @@ impl Source {
         Ok(Self { queue, config, zone, arguments, host_urls, live })
     }
 
+    /// Its name in its fleet. Empty if it is in none.
+    pub fn name(&self) -> &str {
+        self.arguments.name.as_deref().unwrap_or_default()
+    }
+
+    /// Its own part of a directory that is given for all sources.
+    pub fn directory_in(&self, directory: &Path) -> PathBuf {
+        self.arguments.name.as_ref().map_or_else(|| directory.into(), |name| directory.join(name))
+    }
+
     pub fn history_span(&self) -> Result<ddlq_history::Span> {
         history::span(&self.arguments, self.zone)
     }
@@ -129,6 +148,16 @@ impl Source {
         match &self.live {
             Some(settings) => self.queue.clone().with_store(Arc::new(ZooKeeperStore::new(settings.clone()))),
             None => self.queue.clone(),
+        }
+    }
+
+    /// The same for a reader, whose client is one of `connections` if the source is in a fleet.
+    pub fn queue_through(&self, connections: &mut SharedConnections) -> Queue {
+        match &self.live {
+            Some(settings) if self.arguments.name.is_some() => {
+                self.queue.clone().with_store(connections.store(settings))
+            }
+            _ => self.queue_with_own_session(),
         }
     }
 
@@ -182,11 +211,6 @@ impl Source {
         Ok(self.config.topology.clone())
     }
 
-    /// A configuration in which `system` is the current database.
-    pub fn session_config() -> SessionConfig {
-        SessionConfig::new().with_default_catalog_and_schema("datafusion", ddlq_tables::SCHEMA)
-    }
-
     pub fn sql_options(&self) -> ddlq_sql::Options {
         let mut options = ddlq_sql::Options::default();
         options.timezone = self.zone;
@@ -196,10 +220,12 @@ impl Source {
         }
         options
     }
+}
 
-    pub fn sql(&self) -> Result<ClickHouseSql> {
-        let context = SessionContext::new_with_config(Self::session_config());
-        ddlq_tables::register(&context, self.queue.clone(), self.table_options())?;
-        Ok(ClickHouseSql::new(&context, self.sql_options()))
+fn load_config(arguments: &SourceArgs) -> Result<ServerConfig> {
+    let config = arguments.config.as_deref().map(ServerConfig::load).transpose()?.unwrap_or_default();
+    for warning in &config.warnings {
+        output::warn(warning);
     }
+    Ok(config)
 }

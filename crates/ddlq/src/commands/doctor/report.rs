@@ -9,21 +9,22 @@ use ddlq_queue::{HostProgress, Reading};
 
 use super::block::Block;
 use super::paragraph::{heading, is_same_trouble_on_another_host, paragraph, style};
-use super::picture;
+use super::{DoctorArgs, picture};
 use crate::output::{name_flags, paint};
+use crate::source::Source;
 
 /// Without `--all`.
 const MAX_DATABASES_DRAWN: usize = 2;
 const MAX_NOTES: usize = 2;
 
 pub(super) struct Report<'a> {
-    pub(super) reading: &'a Reading,
-    pub(super) findings: &'a [Finding],
-    pub(super) options: &'a Options,
-    pub(super) zone: Tz,
-    pub(super) is_of_history: bool,
-    pub(super) shows_all: bool,
-    pub(super) shows_running: bool,
+    reading: &'a Reading,
+    findings: &'a [Finding],
+    options: &'a Options,
+    zone: Tz,
+    is_of_history: bool,
+    shows_all: bool,
+    shows_running: bool,
 }
 
 struct Screen {
@@ -40,7 +41,25 @@ impl Screen {
     }
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    pub(super) fn new(
+        source: &Source,
+        reading: &'a Reading,
+        findings: &'a [Finding],
+        options: &'a Options,
+        arguments: &DoctorArgs,
+    ) -> Self {
+        Self {
+            reading,
+            findings,
+            options,
+            zone: source.zone,
+            is_of_history: source.queue.store().recording().is_some(),
+            shows_all: arguments.all,
+            shows_running: arguments.watch,
+        }
+    }
+
     pub(super) fn render(&self) -> String {
         let screen = Screen::of_stdout();
         let mut report = self.overview(&screen);
@@ -111,12 +130,7 @@ impl Report<'_> {
     }
 
     fn verdict(&self) -> String {
-        let verdict = match Verdict::of(self.findings) {
-            Verdict::Critical => paint("CRITICAL", style(Severity::Critical)),
-            Verdict::Warning => paint("WARNING", style(Severity::Warning)),
-            Verdict::CouldNotTell => paint("COULD NOT TELL", AnsiColor::Magenta.on_default().bold()),
-            Verdict::Healthy => paint("The queue is healthy.", AnsiColor::Green.on_default().bold()),
-        };
+        let verdict = painted(Verdict::of(self.findings), "The queue is healthy.");
         let whole_seconds = Timestamp::from_millis(self.reading.taken_at().as_secs() * 1000);
         let time = Value::Time(whole_seconds.in_zone(self.zone), 0);
         let mut counts = match self.reading.database_name() {
@@ -162,6 +176,16 @@ impl Report<'_> {
     }
 }
 
-fn unfinished(log: &Reading) -> usize {
+/// A verdict in its colour. `if_healthy` are the words for that one.
+pub(super) fn painted(verdict: Verdict, if_healthy: &str) -> String {
+    match verdict {
+        Verdict::Critical => paint("CRITICAL", style(Severity::Critical)),
+        Verdict::Warning => paint("WARNING", style(Severity::Warning)),
+        Verdict::CouldNotTell => paint("COULD NOT TELL", AnsiColor::Magenta.on_default().bold()),
+        Verdict::Healthy => paint(if_healthy, AnsiColor::Green.on_default().bold()),
+    }
+}
+
+pub(super) fn unfinished(log: &Reading) -> usize {
     log.entries.iter().filter(|entry| entry.hosts.iter().any(HostProgress::is_waiting)).count()
 }

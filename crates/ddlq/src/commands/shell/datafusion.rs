@@ -22,12 +22,12 @@ use ddlq_protocol::mask;
 use super::printable_rows::PrintableRows;
 use super::prompt::{Prompt, run_cancellably};
 use crate::output;
-use crate::source::Source;
+use crate::source::Sources;
 
 type Context = Arc<dyn CliSessionContext + Send + Sync>;
 
-pub async fn interact(source: &Source) -> Result<()> {
-    let context = context(source)?;
+pub async fn interact(sources: &Sources) -> Result<()> {
+    let context = context(sources)?;
     let mut print_options = print_options();
     let dialect = context.session_state().config_options().sql_parser.dialect;
     let mut prompt = Prompt::new("> ", CliHelper::new(&dialect, print_options.color), "history-datafusion")?;
@@ -50,15 +50,15 @@ pub async fn interact(source: &Source) -> Result<()> {
 }
 
 /// Stops at the first statement that fails.
-pub async fn run_script(source: &Source, script: String) -> Result<()> {
-    execute(context(source)?, script, PrintOptions { quiet: true, ..print_options() }).await
+pub async fn run_script(sources: &Sources, script: String) -> Result<()> {
+    execute(context(sources)?, script, PrintOptions { quiet: true, ..print_options() }).await
 }
 
-fn context(source: &Source) -> Result<Context> {
-    let mut config = Source::session_config().with_information_schema(true);
-    config.options_mut().execution.time_zone = Some(source.zone.name().into());
+fn context(sources: &Sources) -> Result<Context> {
+    let mut config = sources.session_config().with_information_schema(true);
+    config.options_mut().execution.time_zone = Some(sources.zone().name().into());
     let context = SessionContext::new_with_config(config);
-    ddlq_tables::register(&context, source.queue.clone(), source.table_options())?;
+    sources.register(&context, sources.tables())?;
     // So that `FROM 'hosts.csv'` works.
     let context = context.enable_url_table();
     context.register_udtf("parquet_metadata", Arc::new(ParquetMetadataFunc {}));

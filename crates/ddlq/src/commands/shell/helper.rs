@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use anstyle::AnsiColor;
 use anyhow::Result;
 use datafusion::sql::sqlparser::keywords::ALL_KEYWORDS;
+use ddlq_protocol::escape::quote_identifier;
 use ddlq_protocol::lexer::{self, TokenKind};
 use ddlq_sql::ClickHouseSql;
 use rustyline::completion::Completer;
@@ -35,7 +36,15 @@ impl SqlHelper {
             if let Some(table) = schema.table(&name).await? {
                 columns.extend(table.schema().fields().iter().map(|field| field.name().clone()));
             }
-            tables.extend([format!("{}.{name}", ddlq_tables::SCHEMA), name]);
+            tables.insert(name);
+        }
+        let catalog = sql.state().catalog_list().catalog(&sql.state().config_options().catalog.default_catalog);
+        for schema_name in catalog.iter().flat_map(|catalog| catalog.schema_names()) {
+            let names = catalog
+                .iter()
+                .filter_map(|catalog| catalog.schema(&schema_name))
+                .flat_map(|schema| schema.table_names());
+            tables.extend(names.map(|name| format!("{}.{name}", quote_identifier(&schema_name))));
         }
         let other_words = sql.function_names().into_iter().chain(KEYWORDS.split(' ').map(String::from)).collect();
         Ok(Self { tables, columns, other_words })

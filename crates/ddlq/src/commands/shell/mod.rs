@@ -11,7 +11,6 @@ mod prompt;
 
 use std::io::IsTerminal;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
@@ -19,7 +18,7 @@ use ddlq_config::text_file;
 use ddlq_queue::QueueError;
 
 use crate::output;
-use crate::source::Source;
+use crate::source::Sources;
 
 #[derive(Args, Default)]
 pub struct ShellArgs {
@@ -37,21 +36,21 @@ enum Dialect {
     Datafusion,
 }
 
-pub async fn run(source: &Arc<Source>, arguments: ShellArgs) -> Result<()> {
+pub async fn run(sources: &Sources, arguments: ShellArgs) -> Result<()> {
     let is_interactive = std::io::stdin().is_terminal();
     match arguments.dialect {
         Dialect::Clickhouse if is_interactive => {
-            greet(source, "help").await?;
-            clickhouse::interact(source).await
+            greet(sources, "help").await?;
+            clickhouse::interact(sources).await
         }
-        Dialect::Clickhouse => clickhouse::run_script(source, &read_script()?).await,
+        Dialect::Clickhouse => clickhouse::run_script(sources, &read_script()?).await,
         #[cfg(feature = "datafusion-cli")]
         Dialect::Datafusion if is_interactive => {
-            greet(source, "\\?").await?;
-            datafusion::interact(source).await
+            greet(sources, "\\?").await?;
+            datafusion::interact(sources).await
         }
         #[cfg(feature = "datafusion-cli")]
-        Dialect::Datafusion => datafusion::run_script(source, read_script()?).await,
+        Dialect::Datafusion => datafusion::run_script(sources, read_script()?).await,
         #[cfg(not(feature = "datafusion-cli"))]
         Dialect::Datafusion => anyhow::bail!(
             "this ddlq was built without its datafusion-cli feature; install it with the default features"
@@ -64,7 +63,12 @@ fn read_script() -> Result<String> {
 }
 
 /// Also shows at once whether the source can be reached.
-async fn greet(source: &Source, help_command: &str) -> Result<()> {
+async fn greet(sources: &Sources, help_command: &str) -> Result<()> {
+    let Some(source) = sources.only() else {
+        let hint = format!("Each is a schema, and schema fleet has them all. Type {help_command} for help.");
+        output::say(&format!("A fleet of {} sources. {hint}", sources.all.len()));
+        return Ok(());
+    };
     let store = source.queue.store().describe();
     match source.queue.entry_names().await {
         Ok(names) => output::say(&format!("{} entries in {store}. Type {help_command} for help.", names.len())),
