@@ -2,14 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use ddlq_protocol::{Timestamp, entry_name};
+use ddlq_protocol::Timestamp;
 use ddlq_tests::{Flavour, Output, Proxy, Running, Scene, ZooKeeper, ddlq_command, rows};
 use tempfile::TempDir;
 use tokio::time::sleep;
 use zookeeper_client::Client;
 
 use crate::measure::{lines_and_peak, megabytes, quantile, time};
-use crate::setup::{QUEUE, add_entry, host_names};
+use crate::setup::{add_entry, host_names, remove_entry};
 use crate::targets;
 
 const ENTRIES: usize = 100_000;
@@ -79,19 +79,6 @@ pub async fn run(zookeeper: &ZooKeeper) {
     sleep(Duration::from_secs(60)).await;
     let requests = counter.requests() - before;
     targets::row("Requests in an idle minute", "A few", requests.to_string(), requests <= 20);
-}
-
-/// In the cleaner's order.
-async fn remove_entry(client: &Client, number: usize, hosts: &[&str]) {
-    let path = format!("{QUEUE}/{}", entry_name(number as u64));
-    let mut children = vec!["/active".to_owned()];
-    children.extend(hosts.iter().map(|host| format!("/finished/{}", Scene::id(host))));
-    children.extend(["/finished".into(), String::new()]);
-    let mut writer = client.new_multi_writer();
-    for child in children {
-        writer.add_delete(&format!("{path}{child}"), None).unwrap();
-    }
-    writer.commit().await.unwrap();
 }
 
 /// How many times as long a history takes to open at `now`, and to count its rows.

@@ -2,6 +2,8 @@
 
 mod baselines;
 mod doctor;
+mod fleet;
+mod heavy;
 mod history;
 mod measure;
 mod reading;
@@ -33,6 +35,8 @@ async fn main() -> ExitCode {
             targets::print(&usual, &large, submitting::run(&zookeeper).await);
         }
         ["doctor"] => doctor::run(&ZooKeeper::start()).await,
+        ["fleet"] => fleet::run(&ZooKeeper::start()).await,
+        ["heavy"] => heavy::run().await,
         ["history"] => history::run(&ZooKeeper::start()).await,
         ["replicas"] => replicas::run(&ZooKeeper::start()).await,
         ["replicas-floor", address] => replicas::floor(address).await,
@@ -42,7 +46,7 @@ async fn main() -> ExitCode {
             drop(reading::run(&ZooKeeper::start(), entries, hosts).await)
         }
         _ => {
-            eprintln!("usage: scripts/bench [soak | replicas | doctor | history | ENTRIESxHOSTS]");
+            eprintln!("usage: scripts/bench [soak | replicas | doctor | history | fleet | heavy | ENTRIESxHOSTS]");
             return ExitCode::FAILURE;
         }
     }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
 
-use ddlq_tests::{Flavour, Proxy, Scene, ZooKeeper, ddlq_command};
+use ddlq_tests::{Flavour, Proxy, Scene, Served, ZooKeeper, ddlq_command};
 
 use crate::measure::{self, megabytes, quantile, repeated};
-use crate::setup::{BEHIND, Server, fill};
+use crate::setup::{BEHIND, fill};
 
 const ROUND_TRIP: Duration = Duration::from_millis(2);
 const UNFINISHED_SQL: &str = "SELECT entry, host, status FROM system.distributed_ddl_queue WHERE status != 'Finished'";
@@ -95,9 +95,11 @@ pub async fn run(zookeeper: &ZooKeeper, entries: usize, hosts: usize) -> Table {
         let before = traffic();
         record(*name, *near, measure::time(work.command(&distant)), before, peak);
     }
-    let (near_server, far_server) = (Server::start(&direct).await, Server::start(&distant).await);
-    let ask =
-        async |server: &Server| assert_eq!(Scene::lines(&server.query(UNFINISHED_SQL).await.unwrap()).len(), BEHIND);
+    let (near_server, far_server) =
+        (Served::start(&["--zookeeper", &direct]).await, Served::start(&["--zookeeper", &distant]).await);
+    let ask = async |server: &Served| {
+        assert_eq!(Scene::lines(&server.over_flight(UNFINISHED_SQL).await.unwrap()).len(), BEHIND)
+    };
     ask(&near_server).await;
     ask(&far_server).await;
     let (near, before) = (repeated(21, async || ask(&near_server).await).await, traffic());

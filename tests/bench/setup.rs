@@ -1,11 +1,6 @@
-//! The queue that is measured, and a server on it.
+//! The queue that is measured.
 
-use arrow_flight::error::FlightError;
-use arrow_flight::sql::client::FlightSqlServiceClient;
-use datafusion::arrow::array::RecordBatch;
-use ddlq_tests::{Running, Scene, ddlq_command, free_port};
-use futures::TryStreamExt;
-use tonic::transport::Endpoint;
+use ddlq_tests::Scene;
 use zookeeper_client::{Acls, Client, CreateMode};
 
 pub const QUEUE: &str = "/clickhouse/task_queue/ddl";
@@ -48,26 +43,15 @@ pub async fn add_entry(client: &Client, number: usize, hosts: &[&str], finishers
     writer.commit().await.unwrap();
 }
 
-/// `ddlq serve`, with its default limits.
-pub struct Server {
-    pub process: Running,
-    port: u16,
-}
-
-impl Server {
-    pub async fn start(zookeeper: &str) -> Self {
-        let port = free_port();
-        let listen = format!("127.0.0.1:{port}");
-        let mut process = Running::start(&mut ddlq_command(&["serve", "--zookeeper", zookeeper, "--listen", &listen]));
-        process.logged("Flight SQL on").await;
-        Self { process, port }
+/// In the cleaner's order.
+pub async fn remove_entry(client: &Client, number: usize, hosts: &[&str]) {
+    let path = format!("{QUEUE}/{}", ddlq_protocol::entry_name(number as u64));
+    let mut children = vec!["/active".to_owned()];
+    children.extend(hosts.iter().map(|host| format!("/finished/{}", Scene::id(host))));
+    children.extend(["/finished".into(), String::new()]);
+    let mut writer = client.new_multi_writer();
+    for child in children {
+        writer.add_delete(&format!("{path}{child}"), None).unwrap();
     }
-
-    /// On a new connection, as Grafana does it.
-    pub async fn query(&self, sql: &str) -> Result<Vec<RecordBatch>, FlightError> {
-        let channel = Endpoint::from_shared(format!("http://127.0.0.1:{}", self.port)).unwrap().connect_lazy();
-        let mut client = FlightSqlServiceClient::new(channel);
-        let ticket = client.execute(sql.into(), None).await?.endpoint.remove(0).ticket.unwrap();
-        client.do_get(ticket).await?.try_collect().await
-    }
+    writer.commit().await.unwrap();
 }

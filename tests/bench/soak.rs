@@ -3,12 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use ddlq_tests::{Dashboard, Flavour, Proxy, Scene, ZooKeeper};
+use ddlq_tests::{Dashboard, Flavour, Proxy, Scene, Served, ZooKeeper};
 use futures::future::join_all;
 use tokio::time::{interval, sleep};
 
 use crate::measure::{megabytes, milliseconds, quantile};
-use crate::setup::{BEHIND, Server, fill, host_names, statement};
+use crate::setup::{BEHIND, fill, host_names, statement};
 
 const CLIENTS: u32 = 50;
 const ENTRIES: usize = 1000;
@@ -20,11 +20,12 @@ pub async fn run(zookeeper: &ZooKeeper) {
     let (root, counter) = (zookeeper.new_root().await, Proxy::start(zookeeper, Flavour::ZooKeeper).await);
     let address = zookeeper.address() + &root;
     fill(&address, ENTRIES, HOSTS).await;
-    let (server, scene) = (Server::start(&counter.address(&root)).await, Scene::on_zookeeper(&address).await);
+    let (server, scene) =
+        (Served::start(&["--zookeeper", &counter.address(&root)]).await, Scene::on_zookeeper(&address).await);
     let (latencies, failures) = (RefCell::new(Vec::new()), Cell::new(0));
     let ask = async |sql: &str| {
         let started = Instant::now();
-        let answer = server.query(sql).await.inspect_err(|error| eprintln!("{error}"));
+        let answer = server.over_flight(sql).await.inspect_err(|error| eprintln!("{error}"));
         latencies.borrow_mut().push(milliseconds(started));
         failures.update(|count| count + usize::from(answer.is_err()));
         answer.unwrap_or_default()
@@ -34,7 +35,8 @@ pub async fn run(zookeeper: &ZooKeeper) {
         variables.push((name.clone(), Scene::lines(&ask(sql).await)));
     }
     let always = ["2000-01-01T00:00:00Z", "2200-01-01T00:00:00Z"];
-    let panels: Vec<_> = dashboard.panels.iter().map(|panel| panel.sql(&variables, always)).collect();
+    let panels: Vec<_> =
+        dashboard.panels.iter().chain([&dashboard.overview]).map(|panel| panel.sql(&variables, always)).collect();
     let client = async |number: u32| {
         sleep(dashboard.refresh * number / CLIENTS).await;
         loop {

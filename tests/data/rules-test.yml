@@ -76,3 +76,16 @@ tests:
         eval_time: 3m
         exp_samples:
           - { labels: '{alertname="DdlQueueUnreadable"}', value: 1 }
+
+  - name: in a fleet, an alert names its source
+    interval: 1m
+    input_series:
+      - { series: 'ddlq_up{instance="a",source="eu"}', values: 1x9 }
+      - { series: 'ddlq_up{instance="a",source="us"}', values: 0x9 }
+    alert_rule_test:
+      - alertname: DdlQueueUnreadable
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { instance: a, source: us, severity: critical }
+            exp_annotations:
+              summary: ddlq a is down or cannot read the ON CLUSTER queue of us, so its other alerts are blind.

@@ -29,7 +29,7 @@ fn each_format_has_clickhouses_shape() {
         serde_json::json!({"meta": [{"name": "n", "type": "Int64"}], "data": [{"n": 1}, {"n": 2}], "rows": 2})
     );
     assert_eq!(print("CSVWithNames", "SELECT 1 AS n WHERE 0"), "\"n\"\n");
-    ddlq(&["query", "--demo", "SELECT 1 FORMAT Parquet"]).fails_with(&["Parquet", "JSONEachRow"]);
+    ddlq(&["query", "--demo", "SELECT 1 FORMAT Avro"]).fails_with(&["Avro", "JSONEachRow"]);
 }
 
 #[test]

@@ -7,8 +7,12 @@ use serde_json::Value;
 
 pub struct Dashboard {
     pub refresh: Duration,
-    /// Each variable's name and query.
+    /// The query that lists the sources.
+    pub sources: String,
+    /// The name and query of each variable that filters within a source.
     pub variables: Vec<(String, String)>,
+    /// The overview's panel for the source, which Grafana repeats for every other.
+    pub overview: Panel,
     pub panels: Vec<Panel>,
 }
 
@@ -19,19 +23,35 @@ pub struct Panel {
 }
 
 impl Dashboard {
+    /// As it is on a server with one source.
     pub fn shipped() -> Self {
-        let json: Value =
-            serde_json::from_slice(&std::fs::read(crate::repository("grafana/dashboards/ddlq.json")).unwrap()).unwrap();
+        Self::of_source("system")
+    }
+
+    /// With this source chosen.
+    pub fn of_source(source: &str) -> Self {
+        let file = std::fs::read_to_string(crate::repository("grafana/dashboards/ddlq.json")).unwrap();
+        let file = file.replace("${source:raw}", source).replace("${each_source:raw}", source);
+        let json: Value = serde_json::from_str(&file).unwrap();
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let panel = |panel: &Value| {
             let target = &panel["targets"][0];
             Panel { title: text(&panel["title"]), format: text(&target["format"]), template: text(&target["rawSql"]) }
         };
         let variable = |variable: &Value| (text(&variable["name"]), text(&variable["query"]));
+        let [source, filters @ .., each_source] = &json["templating"]["list"].as_array().unwrap()[..] else {
+            panic!("the dashboard lacks its variables")
+        };
+        assert_eq!(source["query"], each_source["query"]);
+        let mut panels = json["panels"].as_array().unwrap().iter().filter(|panel| panel["type"] != "row");
+        let overview = panels.next().unwrap();
+        assert_eq!(overview["repeat"], each_source["name"]);
         Self {
             refresh: Duration::from_secs(text(&json["refresh"]).trim_end_matches('s').parse().unwrap()),
-            variables: json["templating"]["list"].as_array().unwrap().iter().map(variable).collect(),
-            panels: json["panels"].as_array().unwrap().iter().map(panel).collect(),
+            sources: text(&source["query"]),
+            variables: filters.iter().map(variable).collect(),
+            overview: panel(overview),
+            panels: panels.map(panel).collect(),
         }
     }
 }

@@ -55,6 +55,8 @@ async fn every_query_of_the_dashboard_and_the_alerts() {
     ])
     .await;
     let (dashboard, mut variables) = (Dashboard::shipped(), Vec::new());
+    assert_eq!(run(&server, &dashboard.sources, "table").await, ["system"]);
+    assert_eq!(run(&server, &dashboard.overview.sql(&[], ["", ""]), "table").await, ["1|2|0"]);
     for (name, sql) in dashboard.variables {
         variables.push((name, run(&server, &sql, "table").await));
     }

@@ -1,0 +1,59 @@
+//! A fleet behind `ddlq serve`.
+
+use ddlq_tests::{Dashboard, Scene, Served};
+
+use super::Fleet;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_gauge_names_its_source_and_a_dead_one_is_down() {
+    let fleet = Fleet::start().await;
+    let server = Served::start(&["--fleet", &fleet.file_with_dead_source(1), "--stuck-after", "0"]).await;
+    let text = ddlq_tests::eventually("both are read", async || {
+        Some(server.metrics().await).filter(|text| text.matches("ddlq_entries{").count() == 2)
+    })
+    .await;
+    for line in [
+        r#"ddlq_up{source="dead"} 0"#,
+        r#"ddlq_up{source="eu"} 1"#,
+        r#"ddlq_host_waiting_entries{source="us",host="d:9000"} 1"#,
+        r#"ddlq_findings{source="us",kind="host-down",severity="critical"} 1"#,
+        r#"ddlq_findings{source="eu",kind="host-down",severity="critical"} 0"#,
+    ] {
+        assert!(text.contains(line), "{line}: {text}");
+    }
+    assert!(text.lines().all(|line| line.starts_with('#') || line.contains("{source=")), "{text}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_dashboard_shows_each_source_while_another_is_dead() {
+    let fleet = Fleet::start().await;
+    let server = Served::start(&["--fleet", &fleet.file_with_dead_source(1), "--stuck-after", "0"]).await;
+    let ask = async |sql: &str| server.over_flight(sql).await.map(|batches| Scene::lines(&batches));
+    assert_eq!(ask(&Dashboard::shipped().sources).await.unwrap(), ["dead", "eu", "us"]);
+    let overview = async |source| ask(&Dashboard::of_source(source).overview.sql(&[], ["", ""])).await;
+    assert_eq!(overview("eu").await.unwrap(), ["0|0|0"]);
+    assert_eq!(overview("us").await.unwrap(), ["1|0|0"]);
+    assert!(overview("dead").await.is_err());
+
+    let dashboard = Dashboard::of_source("us");
+    let mut variables = Vec::new();
+    for (name, sql) in &dashboard.variables {
+        variables.push((name.clone(), ask(sql).await.unwrap()));
+    }
+    assert_eq!(variables[1].1, ["", "c", "d"]);
+    for panel in &dashboard.panels {
+        let answer = ask(&panel.sql(&variables, ["2000-01-01T00:00:00Z", "2200-01-01T00:00:00Z"])).await;
+        assert!(answer.is_ok(), "{}: {answer:?}", panel.title);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_picks_a_source_as_its_database_and_sees_only_that_queues_znodes() {
+    let fleet = Fleet::start().await;
+    let server = Served::start(&["--zookeeper", &fleet.address(), "--all-queues"]).await;
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let request = client.post(server.url() + "?database=eu").body("SELECT query FROM ddl_entries");
+    assert_eq!(request.send().await.unwrap().text().await.unwrap(), "DROP TABLE t ON CLUSTER c\n");
+    let elsewhere = server.ask("SELECT name FROM eu.zookeeper WHERE path = '/clickhouse/us/task_queue/ddl'").await;
+    assert!(elsewhere.text.contains("confined"), "{elsewhere:?}");
+}

@@ -1,0 +1,4 @@
+//! No query and no client takes a server down.
+
+mod clients;
+mod queries;

@@ -1,0 +1,120 @@
+//! Heavy queries, against a server with small limits.
+
+use std::time::Duration;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion::prelude::SessionContext;
+use ddlq_protocol::codes;
+use ddlq_serve::{Options, QueryService};
+use ddlq_tests::{HeavyQueries, Scene, Served, data, eventually, rows};
+use futures::future::join_all;
+
+/// It would run for days, and gives no row meanwhile.
+const ENDLESS: &str = "WITH t AS (SELECT a.query FROM distributed_ddl_queue a, distributed_ddl_queue b, \
+    distributed_ddl_queue c, distributed_ddl_queue d) SELECT count() FROM t a JOIN t b ON a.query || b.query LIKE '%zzzz%'";
+
+async fn serve(limits: &str) -> Served {
+    let snapshot = data("stuck-populate.jsonl");
+    Served::start(&["--snapshot", &snapshot].into_iter().chain(limits.split_whitespace()).collect::<Vec<_>>()).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn seeded_heavy_queries_stay_under_the_cap_and_stop() {
+    let server = serve("--query-timeout 1 --max-memory 64 --max-result-size 16 --max-concurrent-queries 1").await;
+    let cap = server.resident_mebibytes() + HeavyQueries::allowed_mebibytes(64, 32, 1);
+    let heavy = HeavyQueries::default();
+    let mut codes_seen = Vec::new();
+    for seed in 0..std::env::var("HEAVY_SEEDS").map_or(60, |count| count.parse().unwrap()) {
+        let sql = heavy.of_seed(seed);
+        let what = format!("seed {seed}: {sql}");
+        let answer = server.under_cap(cap, &what, server.ask(&sql)).await;
+        assert_ne!(answer.code, codes::LOGICAL_ERROR, "{what}: {}", answer.text);
+        codes_seen.push(answer.code);
+        server.under_cap(cap, &what, server.work_until_idle()).await;
+    }
+    assert!(codes_seen.contains(&codes::MEMORY_LIMIT_EXCEEDED) && codes_seen.contains(&0), "{codes_seen:?}");
+    assert_eq!(server.rows("SELECT 1").await, ["1"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_large_limit_allocates_nothing() {
+    let server = serve("").await;
+    for sql in [
+        "SELECT DISTINCT host FROM distributed_ddl_queue ORDER BY host LIMIT 900000000000",
+        "SELECT host FROM distributed_ddl_queue GROUP BY host ORDER BY max(query_finish_time) DESC LIMIT 1000000000",
+    ] {
+        assert_eq!(server.under_cap(500, sql, server.rows(sql)).await, ["127.0.0.1"]);
+        assert_eq!(rows(&["--snapshot", &data("stuck-populate.jsonl")], sql), ["127.0.0.1"]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_plan_that_would_grow_too_large_is_refused_by_its_size() {
+    let server = serve("").await;
+    let keys: Vec<_> = (0..28).map(|number| format!("port + {number}")).collect();
+    for (sql, limit) in [
+        (
+            format!("SELECT {}exception_code{} FROM distributed_ddl_queue", "ifNull(".repeat(28), ", 1)".repeat(28)),
+            "terms",
+        ),
+        (format!("SELECT count() FROM distributed_ddl_queue GROUP BY CUBE({})", keys.join(", ")), "grouping sets"),
+        ("SELECT arrow_cast(NULL, 'FixedSizeList(2000000000, FixedSizeBinary(2000000000))')".into(), "a type"),
+    ] {
+        let answer = server.under_cap(500, &sql, server.ask(&sql)).await;
+        assert!(answer.text.contains("limit") && answer.text.contains(limit), "{sql}: {answer:?}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_query_stops_at_its_timeout_and_gives_back_its_turn() {
+    let server = serve("--query-timeout 2 --max-concurrent-queries 2").await;
+    for answer in join_all([server.ask(ENDLESS), server.ask(ENDLESS)]).await {
+        assert_eq!((answer.status, answer.code), (408, codes::TIMEOUT_EXCEEDED), "{answer:?}");
+    }
+    server.work_until_idle().await;
+    eventually("a turn", async || (server.ask("SELECT 1 + 1").await.text == "2\n").then_some(())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_query_stops_when_its_client_leaves_and_never_holds_up_select_1() {
+    let server = serve("--query-timeout 1000 --max-concurrent-queries 1").await;
+    let leave_when_busy = async || {
+        let busy = server.work_done() + Duration::from_secs(2);
+        eventually("the query runs", async || (server.work_done() > busy).then_some(())).await;
+        assert_eq!(server.rows("SELECT 1").await, ["1"]);
+        assert_eq!(Scene::lines(&server.over_flight("SELECT 1").await.unwrap()), ["1"]);
+    };
+    tokio::select! { answer = server.ask(ENDLESS) => panic!("{answer:?}"), () = leave_when_busy() => {} }
+    server.work_until_idle().await;
+    tokio::select! { answer = server.over_flight(ENDLESS) => panic!("{answer:?}"), () = leave_when_busy() => {} }
+    server.work_until_idle().await;
+}
+
+/// The guards stand around every function and operator, so every query of the differential test goes through them.
+#[tokio::test(flavor = "multi_thread")]
+async fn below_the_limits_a_server_answers_as_the_shell_does() {
+    let snapshot = data("stuck-populate.jsonl");
+    let server = serve("--query-timeout 300 --allow-path /").await;
+    let script = std::fs::read_to_string(data("differential.sql")).unwrap();
+    let queries = ddlq_sql::split_statements(&script);
+    let mut served = Vec::new();
+    for sql in &queries {
+        served.extend(server.rows(sql).await.into_iter().map(|row| (row, sql)));
+    }
+    let of_shell = rows(&["--snapshot", &snapshot, "-f"], &data("differential.sql"));
+    for ((row, sql), expected) in served.iter().zip(&of_shell) {
+        assert_eq!(row, expected, "{sql}");
+    }
+    assert_eq!(served.len(), of_shell.len());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_embedders_function_stays_even_under_the_name_of_an_unbounded_one() {
+    let context = SessionContext::new();
+    let first = std::sync::Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
+    context.register_udf(create_udf("repeat", vec![DataType::Utf8], DataType::Utf8, Volatility::Immutable, first));
+    let service = QueryService::new(&context, &Options::default()).unwrap();
+    assert_eq!(Scene::lines(&service.run("SELECT repeat('a')".into()).await.unwrap().batches), ["a"]);
+    assert!(service.run("SELECT lpad('a', 2000000000)".into()).await.is_err());
+}
