@@ -19,9 +19,10 @@ pub async fn run() {
     let mut longest = (Duration::ZERO, 0);
     for seed in 0..SEEDS {
         let sql = heavy.of_seed(seed);
-        if server.under_cap(cap, &sql, server.ask(&sql)).await.code == codes::TIMEOUT_EXCEEDED {
+        let what = format!("seed {seed}");
+        if server.under_cap(cap, &what, server.ask(&sql)).await.code == codes::TIMEOUT_EXCEEDED {
             timeouts += 1;
-            longest = longest.max((server.under_cap(cap, &sql, server.work_until_idle()).await, seed));
+            longest = longest.max((server.under_cap(cap, &what, server.work_until_idle()).await, seed));
         }
     }
     targets::print_heading();

@@ -35,11 +35,16 @@ const MORE_ROWS: &[&str] = &[
     "SELECT s || toString(random()) AS s, n FROM $t",
 ];
 
-/// Each is costly in its own way.
+/// Each is costly in its own way. `$long` is 100 kB of text.
 const ENDINGS: &[&str] = &[
     "SELECT * FROM $t",
     "SELECT * FROM $t FORMAT Parquet",
     "SELECT * FROM $t FORMAT Pretty",
+    "SELECT s AS `$long`, n FROM $t FORMAT JSONEachRow",
+    "SELECT replaceAll(s, ' ', '\\n') AS `$long` FROM $t FORMAT Vertical",
+    "SELECT length(string_agg(toString(n), '$long' ORDER BY n)) FROM $t",
+    "SELECT length(CAST(array_agg(named_struct('$long', n)) AS VARCHAR)) FROM $t",
+    "SELECT count() FROM $t WHERE n % 2 IN (SELECT n % 2 FROM $t)",
     "SELECT s, n FROM $t ORDER BY s, n",
     "SELECT DISTINCT s FROM $t ORDER BY s LIMIT 1000000000",
     "SELECT s, max(n) AS m FROM $t GROUP BY s ORDER BY m DESC LIMIT 900000000000",
@@ -143,7 +148,7 @@ fn growing(random: &mut Rng) -> String {
             format!("({})", pick(random, MORE_ROWS).replace("$t", &table))
         };
     }
-    pick(random, ENDINGS).replace("$t", &table)
+    pick(random, ENDINGS).replace("$t", &table).replace("$long", &"long ".repeat(20_000))
 }
 
 fn deeply_nested(random: &mut Rng) -> String {

@@ -1,26 +1,27 @@
 //! Tickets and handles. Grafana opens a connection for each request, so they carry everything.
 
+use arrow_flight::FlightData;
 use arrow_flight::decode::FlightRecordBatchStream;
 use arrow_flight::sql::server::PeekableFlightDataStream;
 use bytes::Bytes;
-use datafusion::arrow::error::ArrowError;
-use datafusion::arrow::ipc::reader::StreamReader;
-use datafusion::arrow::ipc::writer::StreamWriter;
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::ipc::root_as_message;
 use datafusion::common::ScalarValue;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use tonic::Status;
 
 const MAX_PARAMETER_BYTES: usize = 1 << 20;
 const MAX_PARAMETER_MESSAGES: usize = 64;
+const MAX_PARAMETER_VALUES: u64 = 100_000;
 
 #[derive(Clone, Message)]
 pub(crate) struct Handle {
     #[prost(string, tag = "1")]
     pub(crate) sql: String,
-    /// One row, as an Arrow stream.
-    #[prost(bytes = "vec", tag = "2")]
-    parameters: Vec<u8>,
+    /// One row, in the messages that the client sent.
+    #[prost(message, repeated, tag = "3")]
+    parameters: Vec<FlightData>,
 }
 
 fn unreadable(error: impl std::fmt::Display) -> Status {
@@ -43,17 +44,28 @@ impl Handle {
     }
 
     pub(crate) async fn bind(self, data: PeekableFlightDataStream) -> Result<Self, Status> {
-        let data =
-            data.take(MAX_PARAMETER_MESSAGES).try_filter(|data| std::future::ready(!data.data_header.is_empty()));
-        let mut batches = FlightRecordBatchStream::new_from_flight_data(data.map_err(Into::into));
-        let mut parameters = Vec::new();
+        let mut data = data.take(MAX_PARAMETER_MESSAGES);
+        let mut bound = Self::new(self.sql);
+        while let Some(message) = data.try_next().await? {
+            if !message.data_header.is_empty() {
+                bound.parameters.push(FlightData { flight_descriptor: None, ..message });
+            }
+            check_size(&bound.parameters)?;
+        }
+        bound.parameters().await?;
+        Ok(bound)
+    }
+
+    /// By position, whatever the columns are called.
+    pub(crate) async fn parameters(&self) -> Result<Vec<ScalarValue>, Status> {
+        // A ticket comes back from the client, so it is checked again.
+        check_size(&self.parameters)?;
+        let mut batches = FlightRecordBatchStream::new_from_flight_data(stream::iter(self.parameters.clone()).map(Ok));
+        let mut values = Vec::new();
         while let Some(batch) = batches.try_next().await.map_err(unreadable)? {
-            match (batch.num_rows(), parameters.is_empty()) {
-                (0, _) => {}
-                (1, true) => {
-                    let mut writer = StreamWriter::try_new(&mut parameters, &batch.schema()).map_err(unreadable)?;
-                    writer.write(&batch).and_then(|()| writer.finish()).map_err(unreadable)?;
-                }
+            match batch.num_rows() {
+                0 => {}
+                1 if values.is_empty() => values = batch.columns().iter().map(only_value).collect::<Result<_, _>>()?,
                 _ => {
                     return Err(Status::invalid_argument(
                         "a query takes one row of parameters; run it once for each row",
@@ -61,26 +73,38 @@ impl Handle {
                 }
             }
         }
-        if parameters.len() > MAX_PARAMETER_BYTES {
-            return Err(Status::resource_exhausted("the parameters are larger than the limit of 1 MiB"));
-        }
-        Ok(Self { parameters, ..self })
+        Ok(values)
     }
+}
 
-    /// By position, whatever the columns are called.
-    pub(crate) fn parameters(&self) -> Result<Vec<ScalarValue>, Status> {
-        if self.parameters.is_empty() {
-            return Ok(Vec::new());
-        }
-        let batch = StreamReader::try_new(&self.parameters[..], None)
-            .and_then(|mut reader| reader.next().unwrap_or(Err(ArrowError::IpcError("no row".into()))));
-        let batch = batch.map_err(unreadable)?;
-        let value = |column: &datafusion::arrow::array::ArrayRef| match ScalarValue::try_from_array(column, 0)
-            .map_err(unreadable)?
-        {
-            ScalarValue::Union(choice, ..) => Ok(choice.map_or(ScalarValue::Null, |(_, value)| *value)),
-            plain => Ok(plain),
-        };
-        batch.columns().iter().filter(|column| !column.is_empty()).map(value).collect()
+fn only_value(column: &ArrayRef) -> Result<ScalarValue, Status> {
+    match ScalarValue::try_from_array(column, 0).map_err(unreadable)? {
+        ScalarValue::Union(choice, ..) => Ok(choice.map_or(ScalarValue::Null, |(_, value)| *value)),
+        plain => Ok(plain),
     }
+}
+
+/// Arrow's reader allocates whatever a message claims, so this looks at the claims first.
+fn check_size(messages: &[FlightData]) -> Result<(), Status> {
+    if messages.iter().map(Message::encoded_len).sum::<usize>() > MAX_PARAMETER_BYTES {
+        return Err(Status::resource_exhausted("the parameters are larger than the limit of 1 MiB"));
+    }
+    let mut values = 0_u64;
+    for message in messages {
+        let header = root_as_message(&message.data_header).map_err(unreadable)?;
+        let of_dictionary = header.header_as_dictionary_batch().and_then(|dictionary| dictionary.data());
+        let Some(batch) = header.header_as_record_batch().or(of_dictionary) else { continue };
+        if batch.compression().is_some() {
+            return Err(Status::invalid_argument("the parameters are compressed; send them as they are"));
+        }
+        for array in batch.nodes().iter().flatten() {
+            values = values.saturating_add(array.length().unsigned_abs());
+        }
+    }
+    if values > MAX_PARAMETER_VALUES {
+        return Err(Status::resource_exhausted(format!(
+            "the parameters have more than the limit of {MAX_PARAMETER_VALUES} values"
+        )));
+    }
+    Ok(())
 }

@@ -94,7 +94,7 @@ where
 }
 
 async fn plan(turn: &Turn, handle: &Handle) -> Result<Query, Status> {
-    let parameters = handle.parameters()?;
+    let parameters = handle.parameters().await?;
     if parameters.is_empty() && parameter_count(&handle.sql) > 0 {
         let help = "bind them and then use the handle that DoPut returns; flightsql-dbapi does not, so inline the \
              values there";
@@ -120,7 +120,7 @@ fn split(batch: RecordBatch, parts: &mut Vec<RecordBatch>) -> Result<(), Status>
     Ok(())
 }
 
-fn status(queries: &QueryService, error: impl Into<QueryError>) -> Status {
+pub(crate) fn status(queries: &QueryService, error: impl Into<QueryError>) -> Status {
     let error = error.into();
     let code = match &error {
         QueryError::Sql(error) => code_of_failed_query(error),

@@ -12,7 +12,7 @@ use arrow_flight::{
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use ddlq_serve::{QueryResult, QueryService, note_headers};
+use ddlq_serve::{QueryResult, QueryService, batch_bytes, note_headers};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
@@ -77,9 +77,23 @@ impl Service {
     }
 
     async fn metadata(&self, command: Command) -> Result<RecordBatch, Status> {
-        metadata::answer(&self.queries, command)
-            .await?
-            .ok_or_else(|| Status::unimplemented("this command is not supported"))
+        let answer = if matches!(command, Command::CommandGetDbSchemas(_) | Command::CommandGetTables(_)) {
+            // These take patterns, and on a fleet they list a great deal.
+            let in_turn = self.queries.with_turn(|turn| async move { metadata::answer(turn.service(), command).await });
+            in_turn.await.map_err(|error| queries::status(&self.queries, error))?
+        } else {
+            metadata::answer(&self.queries, command).await
+        };
+        answer?.ok_or_else(|| Status::unimplemented("this command is not supported"))
+    }
+
+    async fn metadata_data(&self, command: Command) -> Reply<Stream<FlightData>> {
+        let batch = self.metadata(command).await?;
+        let reservation =
+            self.queries.reserve(batch_bytes(&batch)).map_err(|error| queries::status(&self.queries, error))?;
+        let mut response = data(batch.schema(), vec![batch], &[]);
+        response.extensions_mut().insert(Arc::new(reservation));
+        Ok(response)
     }
 }
 
@@ -94,8 +108,7 @@ macro_rules! flight_sql_service {
                 }
 
                 async fn $get_data(&self, command: sql::$command, _: Request<Ticket>) -> Reply<Stream<FlightData>> {
-                    let batch = self.metadata(Command::$command(command)).await?;
-                    Ok(data(batch.schema(), vec![batch], &[]))
+                    self.metadata_data(Command::$command(command)).await
                 }
             )*
             $($others)*

@@ -16,6 +16,8 @@ const BORDERS: &str = "││──├─┼┤│    ┬┴┌┐└┘";
 const MAX_TABLE_CHARACTERS: usize = 4 << 20;
 /// Vertical lines up its values, but not behind a name that is longer than this.
 const MAX_NAME_WIDTH: usize = 100;
+/// Nor does it indent the lines of a row that has more than these, which could make it a hundred times larger.
+const MAX_INDENTED_LINES: usize = 10_000;
 
 fn column_names(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| printable(field.name()).into_owned()).collect()
@@ -77,8 +79,10 @@ pub(crate) fn vertical_row(schema: &Schema, row: &[String], number: usize) -> St
     let mut text = format!("{gap}{title}\n{}\n", "─".repeat(title.len()));
     let names = column_names(schema);
     let name_width = names.iter().map(|name| name.width()).max().unwrap_or(0).min(MAX_NAME_WIDTH);
+    let lines: usize = row.iter().map(|value| value.matches('\n').count()).sum();
+    let indent = if lines > MAX_INDENTED_LINES { 0 } else { name_width + ": ".len() };
     for (name, value) in names.iter().zip(row) {
-        let value = value.replace('\n', &format!("\n{}", " ".repeat(name_width + ": ".len())));
+        let value = value.replace('\n', &format!("\n{}", " ".repeat(indent)));
         text += &format!("{name}: {}{value}\n", " ".repeat(name_width.saturating_sub(name.width())));
     }
     text

@@ -100,6 +100,13 @@ impl QueryService {
         self.in_lane(self.lane_for(statement), work).await
     }
 
+    /// Room among the results that have yet to be sent, for an answer that is no query's.
+    pub fn reserve(&self, bytes: usize) -> Result<Reservation, QueryError> {
+        let mut reservation = self.empty_reservation();
+        reservation.grow(bytes)?;
+        Ok(reservation)
+    }
+
     pub(crate) fn empty_reservation(&self) -> Reservation {
         Reservation::empty(&self.result_memory)
     }

@@ -38,6 +38,7 @@ const MISSING_PARAMETER: &str = "no value for parameter ";
 const BAD_PARAMETER: &str = "wrong value for parameter ";
 const ONLY_READS: &str = ", since SQL here only reads";
 const OUT_OF_MEMORY: &str = "the query needs more memory than is allowed; narrow it with WHERE or LIMIT";
+const TOO_LONG: &str = " bytes long and the limit is ";
 const NOT_IMPLEMENTED: &str = "not supported: ";
 const UNSUPPORTED: &str = " is not supported; ";
 
@@ -63,6 +64,7 @@ impl Error {
             }
             Self::Query(_) => codes::BAD_ARGUMENTS,
             Self::Limit(message) if message == OUT_OF_MEMORY => codes::MEMORY_LIMIT_EXCEEDED,
+            Self::Limit(message) if message.contains(TOO_LONG) => codes::QUERY_IS_TOO_LARGE,
             Self::Limit(_) => codes::LIMIT_EXCEEDED,
             Self::Queue(_) => codes::KEEPER_EXCEPTION,
             Self::Internal(_) => codes::LOGICAL_ERROR,
@@ -75,6 +77,10 @@ impl Error {
 
     pub(crate) fn unsupported(feature: &str, instead: &str) -> Self {
         Self::query(format!("{feature}{UNSUPPORTED}{instead}"))
+    }
+
+    pub(crate) fn too_long(bytes: usize) -> Self {
+        Self::Limit(format!("the query is {bytes}{TOO_LONG}{}; shorten it", crate::MAX_QUERY_BYTES))
     }
 
     pub(crate) fn syntax(problem: &str) -> Self {

@@ -28,7 +28,7 @@ pub fn register(context: &SessionContext, queue: Queue, options: Options) -> Res
 /// Like [`register`], in a schema of this name. So one context can hold several queues, each in a schema of its own.
 pub fn register_as(context: &SessionContext, schema: &str, queue: Queue, options: Options) -> Result<()> {
     let schema = find_or_create_schema(context, schema)?;
-    for table in tables_of(queue, options) {
+    for table in tables::all(&sources_of(queue, options)) {
         add_table(&*schema, Arc::new(table))?;
     }
     add_enum_rule(context);
@@ -47,17 +47,24 @@ pub struct FleetSource {
 }
 
 /// Adds each source's tables to a schema of its name. Schema `fleet` gets every table over all sources, with a first column
-/// `source`; a filter on that reads only the sources that pass it. Schema `system` gets `databases`, `tables` and `columns`.
+/// `source`; a filter on that reads only the sources that pass it. Schema `system` gets `databases`, `tables` and `columns`,
+/// and a `ddl_findings` over all sources in which one that cannot be read is a finding.
 pub fn register_fleet(context: &SessionContext, sources: Vec<FleetSource>) -> Result<()> {
     let Some(timezone) = sources.first().map(|source| source.options.timezone) else {
         return plan_err!("a fleet needs at least one source");
     };
     let system = find_or_create_schema(context, SCHEMA)?;
     let mut members = BTreeMap::<&str, Vec<Member>>::new();
+    let mut findings = Vec::new();
     for FleetSource { name, queue, options } in sources {
         check_source_name(&name).map_err(DataFusionError::Plan)?;
         let schema = find_or_create_schema(context, &name)?;
-        for table in tables_of(queue, Options { timezone, ..options }).into_iter().map(Arc::new) {
+        let sources = sources_of(queue, Options { timezone, ..options });
+        findings.push(Member {
+            source: name.as_str().into(),
+            table: Arc::new(tables::findings_with_unread_queue(&sources)),
+        });
+        for table in tables::all(&sources).into_iter().map(Arc::new) {
             if tables::CATALOG.contains(&table.info().name) {
                 add_table(&*system, table)?;
             } else {
@@ -66,6 +73,7 @@ pub fn register_fleet(context: &SessionContext, sources: Vec<FleetSource>) -> Re
             }
         }
     }
+    system.register_table(findings[0].table.info().name.into(), Arc::new(FleetTable::new(findings)))?;
     let fleet = find_or_create_schema(context, FLEET_SCHEMA)?;
     for (name, members) in members {
         fleet.register_table(name.into(), Arc::new(FleetTable::new(members)))?;
@@ -87,10 +95,10 @@ pub fn check_source_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
-fn tables_of(queue: Queue, options: Options) -> Vec<Table> {
+fn sources_of(queue: Queue, options: Options) -> Sources {
     let queue = queue.with_hosts_of(&options.topology);
     let replication = Replication::new(queue.clone(), options.search.clone());
-    tables::all(&Sources { queue, replication, options })
+    Sources { queue, replication, options }
 }
 
 fn add_table(schema: &dyn SchemaProvider, table: Arc<Table>) -> Result<()> {

@@ -72,24 +72,28 @@ pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
     }
 }
 
-/// The same between a fleet and one source. Where variables name both, neither wins.
+/// What is typed wins over variables in the choice between a fleet and one source too. Where variables name both, neither wins.
 pub fn prefer_typed_fleet(fleet: &mut FleetArgs, source: &mut SourceArgs, matches: &ArgMatches) {
     let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
-    if ["zookeeper", "config", "snapshot", "demo", "all_queues"].into_iter().any(is_typed) {
-        fleet.fleet.take_if(|_| !is_typed("fleet"));
-    } else if is_typed("fleet") {
+    let has_typed_source = ["zookeeper", "config", "snapshot", "demo", "all_queues"].into_iter().any(is_typed);
+    if has_typed_source && !is_typed("fleet") {
+        fleet.fleet = None;
+    }
+    if is_typed("fleet") && !has_typed_source {
         source.zookeeper = None;
         source.config = None;
         source.snapshot = None;
         source.demo = false;
         fleet.all_queues = false;
     }
+    // Each of these names one queue, so there is nothing to search for.
     if ["queue_path", "snapshot", "demo"].into_iter().any(is_typed) && !is_typed("all_queues") {
         fleet.all_queues = false;
     }
     if is_typed("all_queues") && !is_typed("queue_path") {
         source.queue_path = None;
     }
+    // A name from a variable is of the fleet that has just given way.
     if fleet.fleet.is_none() && !fleet.all_queues && !is_typed("source") {
         fleet.source = None;
     }

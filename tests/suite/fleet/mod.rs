@@ -144,3 +144,13 @@ async fn each_source_is_recorded_in_a_directory_of_its_own() {
     }
     assert_eq!(recorder.terminate().await, Some(0));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_search_that_was_refused_a_directory_calls_no_fleet_healthy() {
+    let fleet = Fleet::start().await;
+    fleet.scene("eu").await.session.create_path("/shop").await.unwrap();
+    let doctor = || ddlq(&["doctor", "--zookeeper", &fleet.address(), "--all-queues"]);
+    doctor().success();
+    ddlq_tests::TableWriter::connect(&fleet.address()).await.hide("/shop").await;
+    assert_eq!(doctor().fails_with(&["left out /shop"]).code, 3);
+}

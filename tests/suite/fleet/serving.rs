@@ -1,6 +1,6 @@
 //! A fleet behind `ddlq serve`.
 
-use ddlq_tests::{Dashboard, Scene, Served};
+use ddlq_tests::{Dashboard, Scene, Served, repository};
 
 use super::Fleet;
 
@@ -34,6 +34,13 @@ async fn the_dashboard_shows_each_source_while_another_is_dead() {
     assert_eq!(overview("eu").await.unwrap(), ["0|0|0"]);
     assert_eq!(overview("us").await.unwrap(), ["1|0|0"]);
     assert!(overview("dead").await.is_err());
+    let alerts = std::fs::read(repository("grafana/provisioning/alerting/ddlq.json")).unwrap();
+    let alerts: serde_json::Value = serde_json::from_slice(&alerts).unwrap();
+    let mut counts = Vec::new();
+    for rule in alerts["groups"][0]["rules"].as_array().unwrap() {
+        counts.extend(ask(rule["data"][0]["model"]["rawSql"].as_str().unwrap()).await.unwrap());
+    }
+    assert_eq!(counts, ["1", "0", "1"]);
 
     let dashboard = Dashboard::of_source("us");
     let mut variables = Vec::new();
@@ -56,4 +63,13 @@ async fn a_client_picks_a_source_as_its_database_and_sees_only_that_queues_znode
     assert_eq!(request.send().await.unwrap().text().await.unwrap(), "DROP TABLE t ON CLUSTER c\n");
     let elsewhere = server.ask("SELECT name FROM eu.zookeeper WHERE path = '/clickhouse/us/task_queue/ddl'").await;
     assert!(elsewhere.text.contains("confined"), "{elsewhere:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_source_is_recorded_where_it_is_read() {
+    let fleet = Fleet::start().await;
+    let (file, history) = (fleet.file(&fleet.address()), fleet.path("history"));
+    let _server = Served::start(&["--fleet", &file, "--source", "eu", "--record", &history]).await;
+    let read = ["query", "--history", &format!("{history}/eu"), "SELECT count() FROM ddl_entries"];
+    ddlq_tests::eventually("its history", async || (ddlq_tests::ddlq(&read).stdout == "1\n").then_some(())).await;
 }

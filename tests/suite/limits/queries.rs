@@ -1,8 +1,11 @@
 //! Heavy queries, against a server with small limits.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::array::{ArrayRef, ListArray, NullArray, RecordBatch};
+use datafusion::arrow::buffer::OffsetBuffer;
+use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::prelude::SessionContext;
 use ddlq_protocol::codes;
@@ -27,7 +30,7 @@ async fn seeded_heavy_queries_stay_under_the_cap_and_stop() {
     let mut codes_seen = Vec::new();
     for seed in 0..std::env::var("HEAVY_SEEDS").map_or(60, |count| count.parse().unwrap()) {
         let sql = heavy.of_seed(seed);
-        let what = format!("seed {seed}: {sql}");
+        let what = format!("seed {seed}: {sql:.2000}");
         let answer = server.under_cap(cap, &what, server.ask(&sql)).await;
         assert_ne!(answer.code, codes::LOGICAL_ERROR, "{what}: {}", answer.text);
         codes_seen.push(answer.code);
@@ -35,6 +38,49 @@ async fn seeded_heavy_queries_stay_under_the_cap_and_stop() {
     }
     assert!(codes_seen.contains(&codes::MEMORY_LIMIT_EXCEEDED) && codes_seen.contains(&0), "{codes_seen:?}");
     assert_eq!(server.rows("SELECT 1").await, ["1"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn seeded_heavy_queries_at_once_over_flight() {
+    let server = serve("--query-timeout 2 --max-memory 64 --max-result-size 16 --max-concurrent-queries 4").await;
+    let cap = server.resident_mebibytes() + HeavyQueries::allowed_mebibytes(64, 64, 4);
+    let heavy = HeavyQueries::default();
+    let client = async |first_seed: u64| {
+        for seed in first_seed..first_seed + 8 {
+            // It may well fail.
+            let _ = server.over_flight(&heavy.of_seed(seed)).await;
+        }
+    };
+    server.under_cap(cap, "four clients", join_all([1000, 2000, 3000, 4000].map(client))).await;
+    server.under_cap(cap, "after them", server.work_until_idle()).await;
+    assert_eq!(server.rows("SELECT 1").await, ["1"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_long_delimiter_or_name_counts_for_each_row() {
+    let server = serve("--max-memory 256 --query-timeout 300").await;
+    let long = "x".repeat(100_000);
+    let rows = "distributed_ddl_queue a, distributed_ddl_queue b, distributed_ddl_queue c";
+    for value in [
+        format!("string_agg(a.host, '{long}' ORDER BY a.host)"),
+        format!("CAST(array_agg(named_struct('{long}', a.port)) AS VARCHAR)"),
+    ] {
+        let sql = format!("SELECT length({value}) AS n FROM {rows}");
+        let answer = server.under_cap(700, &value[..20], server.ask(&sql)).await;
+        assert_eq!(answer.code, codes::MEMORY_LIMIT_EXCEEDED, "{answer:?}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_parameter_that_claims_more_than_was_sent_is_refused() {
+    let server = serve("").await;
+    let item = Arc::new(Field::new_list_field(DataType::Null, true));
+    let nulls = 2_000_000_000;
+    let list = ListArray::new(item, OffsetBuffer::from_lengths([nulls]), Arc::new(NullArray::new(nulls)), None);
+    let mut statement = server.flight_client().prepare("SELECT ?".into(), None).await.unwrap();
+    statement.set_parameters(RecordBatch::try_from_iter([("p", Arc::new(list) as ArrayRef)]).unwrap()).unwrap();
+    let error = server.under_cap(500, "a list of NULLs", statement.execute()).await.unwrap_err().to_string();
+    assert!(error.contains("limit"), "{error}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -110,11 +156,20 @@ async fn below_the_limits_a_server_answers_as_the_shell_does() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_embedders_function_stays_even_under_the_name_of_an_unbounded_one() {
+async fn an_embedders_function_stays_even_under_a_name_that_a_server_takes() {
     let context = SessionContext::new();
-    let first = std::sync::Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
-    context.register_udf(create_udf("repeat", vec![DataType::Utf8], DataType::Utf8, Volatility::Immutable, first));
+    let first = Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
+    for name in ["repeat", "revision"] {
+        context.register_udf(create_udf(
+            name,
+            vec![DataType::Utf8],
+            DataType::Utf8,
+            Volatility::Immutable,
+            first.clone(),
+        ));
+    }
     let service = QueryService::new(&context, &Options::default()).unwrap();
-    assert_eq!(Scene::lines(&service.run("SELECT repeat('a')".into()).await.unwrap().batches), ["a"]);
+    let result = service.run("SELECT repeat('a'), revision('b')".into()).await.unwrap();
+    assert_eq!(Scene::lines(&result.batches), ["a|b"]);
     assert!(service.run("SELECT lpad('a', 2000000000)".into()).await.is_err());
 }

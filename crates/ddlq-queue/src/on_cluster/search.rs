@@ -30,7 +30,7 @@ const FOR_A_FLEET: Reach = Reach { nodes_per_level: 5000, children: 2000 };
 pub struct FoundQueues {
     /// In the order of their paths.
     pub queues: Vec<QueuePaths>,
-    /// Directories that may be ClickHouse's and were not looked into, since they are too many, too large or refused.
+    /// Directories that may be ClickHouse's and were not looked into, since they are too many, too large, too deep or refused.
     pub unsearched: Vec<String>,
 }
 
@@ -68,7 +68,8 @@ impl Queue {
             let has_its_own = queue != self.paths.queue() && ddlq_store::exists(node)?;
             queues.push(QueuePaths::new(queue, if has_its_own { registry } else { self.paths.replicas() }));
         }
-        unsearched.retain(|path| path == "/" || likeness_to_queue(path) > 0);
+        // Other programs keep large and closed directories too. One at the top could still be anyone's chroot.
+        unsearched.retain(|path| path.matches('/').count() == 1 || likeness_to_queue(path) > 0);
         Ok(FoundQueues { queues, unsearched })
     }
 
@@ -90,6 +91,7 @@ impl Queue {
                 }
             }
         }
+        search.unsearched.extend(level.into_iter().filter(|path| likeness_to_queue(path) > 1));
         Ok(search)
     }
 

@@ -34,6 +34,8 @@ use connections::Connection;
 
 /// For a request's first line and headers. The line alone may have 64 KiB.
 const MAX_HEAD_BYTES: usize = 128 << 10;
+/// In HTTP/1, from the end of one response to the end of the next request's headers.
+const TIME_FOR_NEXT_HEAD: Duration = Duration::from_secs(120);
 const MAX_REQUESTS_PER_CONNECTION: u32 = 300;
 /// What a client may send before it is read.
 const WINDOW_BYTES: u32 = 128 << 10;
@@ -84,7 +86,7 @@ impl Transport {
                 Some(_) = tasks.join_next() => {}
                 accepted = listener.accept() => match accepted {
                     Ok((stream, _)) => {
-                        tasks.spawn(self.clone().attend(stream, Connection::open(), router.clone(), draining.clone()));
+                        tasks.spawn(self.clone().serve_connection(stream, Connection::open(), router.clone(), draining.clone()));
                         // Lets a connection that was closed for this one give back its file.
                         tokio::task::yield_now().await;
                     }
@@ -97,21 +99,29 @@ impl Transport {
         let _ = tokio::time::timeout(self.patience + Duration::from_secs(1), tasks.join_all()).await;
     }
 
-    async fn attend(self, stream: TcpStream, connection: Connection, router: Router, draining: CancellationToken) {
+    async fn serve_connection(
+        self,
+        stream: TcpStream,
+        connection: Connection,
+        router: Router,
+        draining: CancellationToken,
+    ) {
         let _ = stream.set_nodelay(true);
-        let converse = async {
-            let Some(tls) = &self.tls else { return self.converse(stream, connection.peer(), router, &draining).await };
+        let serve = async {
+            let Some(tls) = &self.tls else {
+                return self.serve_http(stream, connection.peer(), router, &draining).await;
+            };
             if let Some(Ok(stream)) = draining.run_until_cancelled(tls.accept(stream)).await {
-                self.converse(stream, connection.peer(), router, &draining).await;
+                self.serve_http(stream, connection.peer(), router, &draining).await;
             }
         };
         tokio::select! {
-            () = converse => {}
+            () = serve => {}
             () = connection.must_close(self.patience, &draining) => {}
         }
     }
 
-    async fn converse<S>(&self, stream: S, peer: Peer, router: Router, draining: &CancellationToken)
+    async fn serve_http<S>(&self, stream: S, peer: Peer, router: Router, draining: &CancellationToken)
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
@@ -128,16 +138,16 @@ impl Transport {
             }
         };
         let builder = self.builder();
-        let mut conversation = pin!(builder.serve_connection(TokioIo::new(stream), service_fn(answer)));
-        if draining.run_until_cancelled(&mut conversation).await.is_none() {
-            conversation.as_mut().graceful_shutdown();
-            let _ = conversation.await;
+        let mut serving = pin!(builder.serve_connection(TokioIo::new(stream), service_fn(answer)));
+        if draining.run_until_cancelled(&mut serving).await.is_none() {
+            serving.as_mut().graceful_shutdown();
+            let _ = serving.await;
         }
     }
 
     fn builder(&self) -> Builder<TokioExecutor> {
         let mut builder = Builder::new(TokioExecutor::new());
-        builder.http1().max_buf_size(MAX_HEAD_BYTES);
+        builder.http1().max_buf_size(MAX_HEAD_BYTES).timer(TokioTimer::new()).header_read_timeout(TIME_FOR_NEXT_HEAD);
         builder
             .http2()
             .timer(TokioTimer::new())

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use datafusion::arrow::compute::take_record_batch;
@@ -20,9 +21,11 @@ use parking_lot::Mutex;
 use super::{Budget, Hold, sizes};
 
 /// A batch that is larger is passed on in pieces.
-const PIECE_BYTES: usize = 4 << 20;
+const MAX_PIECE_BYTES: usize = 4 << 20;
 /// So is one of which the next operator would make more than this.
-const PIECE_GROWTH_BYTES: usize = 32 << 20;
+const MAX_PIECE_GROWTH_BYTES: usize = 32 << 20;
+/// The most pairs of rows that a join may try for one piece. It cannot be stopped among them.
+const MAX_PAIRS: usize = 20_000_000;
 /// For what a table reads ahead, so that one query cannot read any number of tables at once.
 const SCAN_BYTES: usize = 8 << 20;
 
@@ -31,10 +34,13 @@ const SCAN_BYTES: usize = 8 << 20;
 pub(super) enum Consumer {
     /// It makes no more of a batch than its size, or counts that itself.
     Plain,
-    /// It can copy each row so many times, and add so many bytes, before it counts them.
-    Aggregate { copies: usize, bytes_per_row: usize },
+    /// It can copy each row so many times, and add so many bytes, before it counts them. At its end it can add
+    /// `final_bytes_per_row` for every row that it has seen.
+    Aggregate { copies: usize, bytes_per_row: usize, final_bytes_per_row: usize },
     /// It can repeat any one row through a whole batch. For all the rows of this side, it works out keys of this size.
-    Join { key_bytes: usize },
+    JoinLeft { key_bytes: usize, left_rows: Arc<AtomicUsize> },
+    /// It can repeat any one row too, and can try each with every row of the left side, which it has read before.
+    JoinRight { left_rows: Arc<AtomicUsize> },
     /// It repeats each row for each item of these columns.
     Unnest { list_columns: Vec<usize>, is_recursive: bool },
     /// It may keep this many copies of every row, and add so many bytes to each.
@@ -117,14 +123,19 @@ impl Flow {
             self.for_batch.resize(sizes::of_batch(&batch).max(for_scan))?;
             self.batch = batch;
         }
-        let mut rows = self.next_row..self.batch.num_rows().min(self.next_row + self.max_rows);
-        while rows.len() > 1 && (self.bytes(&rows) > PIECE_BYTES || self.growth(&rows) > PIECE_GROWTH_BYTES) {
+        let mut rows = self.next_row..self.batch.num_rows().min(self.next_row + self.rows_in_a_piece());
+        while rows.len() > 1 && (self.bytes(&rows) > MAX_PIECE_BYTES || self.growth(&rows) > MAX_PIECE_GROWTH_BYTES) {
             rows.end = rows.start + rows.len() / 2;
         }
         self.next_row = rows.end;
         let piece = self.piece(&rows)?;
         self.hold_for_consumer(&piece, &rows)?;
         Ok(Some(piece))
+    }
+
+    fn rows_in_a_piece(&self) -> usize {
+        let Consumer::JoinRight { left_rows } = &self.consumer else { return self.max_rows };
+        (MAX_PAIRS / left_rows.load(Ordering::Relaxed).max(1)).clamp(1, self.max_rows)
     }
 
     fn bytes(&self, rows: &Range<usize>) -> usize {
@@ -134,7 +145,7 @@ impl Flow {
     /// What the consumer makes of these rows at once.
     fn growth(&self, rows: &Range<usize>) -> usize {
         match &self.consumer {
-            Consumer::Aggregate { copies, bytes_per_row } => {
+            Consumer::Aggregate { copies, bytes_per_row, .. } => {
                 self.bytes(rows).saturating_mul(*copies).saturating_add(rows.len() * bytes_per_row)
             }
             Consumer::Unnest { list_columns, is_recursive } => {
@@ -148,7 +159,7 @@ impl Flow {
                 };
                 rows.clone().map(of_row).fold(0, usize::saturating_add)
             }
-            Consumer::Plain | Consumer::Join { .. } | Consumer::Window { .. } => 0,
+            Consumer::Plain | Consumer::JoinLeft { .. } | Consumer::JoinRight { .. } | Consumer::Window { .. } => 0,
         }
     }
 
@@ -167,18 +178,26 @@ impl Flow {
     }
 
     fn hold_for_consumer(&mut self, piece: &RecordBatch, rows: &Range<usize>) -> Result<()> {
-        match self.consumer {
-            Consumer::Join { key_bytes } => {
-                let wider_by = sizes::of_widest_row(piece.columns()).saturating_sub(self.widest_row);
-                self.widest_row += wider_by;
-                // One batch is being made, and one waits to be given out.
-                self.for_consumer.lock().grow(wider_by * 2 * self.max_rows + rows.len() * key_bytes)
+        let more_bytes = match &self.consumer {
+            Consumer::JoinLeft { key_bytes, left_rows } => {
+                left_rows.fetch_add(rows.len(), Ordering::Relaxed);
+                rows.len() * key_bytes + self.more_for_repeating(piece)
             }
-            Consumer::Window { copies, bytes_per_row } => {
-                self.for_consumer.lock().grow(self.bytes(rows) * copies + rows.len() * bytes_per_row)
-            }
-            _ => self.for_piece.resize(self.growth(rows)),
-        }
+            Consumer::JoinRight { .. } => self.more_for_repeating(piece),
+            Consumer::Window { copies, bytes_per_row } => self.bytes(rows) * copies + rows.len() * bytes_per_row,
+            Consumer::Aggregate { final_bytes_per_row, .. } => rows.len() * final_bytes_per_row,
+            Consumer::Plain | Consumer::Unnest { .. } => 0,
+        };
+        self.for_consumer.lock().grow(more_bytes)?;
+        self.for_piece.resize(self.growth(rows))
+    }
+
+    /// What a join needs beyond what it has, if `piece` has the widest row so far.
+    fn more_for_repeating(&mut self, piece: &RecordBatch) -> usize {
+        let wider_by = sizes::of_widest_row(piece.columns()).saturating_sub(self.widest_row);
+        self.widest_row += wider_by;
+        // One batch is being made, and one waits to be given out.
+        wider_by * 2 * self.max_rows
     }
 }
 

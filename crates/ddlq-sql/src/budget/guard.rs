@@ -20,7 +20,7 @@ use crate::{Error, hidden};
 
 /// The most that one value, or one piece of a batch, may take. At worst that is about a second.
 pub(super) const MAX_STEPS: usize = 200_000_000;
-const PIECE_BYTES: usize = 32 << 20;
+const MAX_CALL_BYTES: usize = 32 << 20;
 /// How much larger than its arguments a constant may be, if it is to become part of the plan.
 const FOLDING_SLACK_BYTES: usize = 1024;
 
@@ -69,7 +69,7 @@ impl Guard {
                 return Err(Error::Limit(format!("{name} could take too long on one value; {advice}")).into());
             }
             let with_it = total.plus(cost);
-            if row > rows.start && (with_it.bytes > PIECE_BYTES || with_it.steps > MAX_STEPS) {
+            if row > rows.start && (with_it.bytes > MAX_CALL_BYTES || with_it.steps > MAX_STEPS) {
                 return Ok((rows.start..row, total));
             }
             total = with_it;
@@ -136,7 +136,7 @@ impl ScalarUDFImpl for Guard {
                 other => other,
             }
         } else {
-            match estimate.of_batch(rows).filter(|cost| cost.bytes <= PIECE_BYTES) {
+            match estimate.of_batch(rows).filter(|cost| cost.bytes <= MAX_CALL_BYTES) {
                 Some(cost) => self.invoke_at(cost, call)?,
                 None if rows == 0 => self.function.invoke_with_args(call)?,
                 None => self.invoke_in_pieces(&estimate, call)?,

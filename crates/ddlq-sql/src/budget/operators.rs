@@ -1,9 +1,12 @@
 //! Putting checkpoints into a physical plan.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -14,7 +17,7 @@ use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 
 use super::checkpoint::{CheckpointExec, Consumer};
-use super::{Budget, windows};
+use super::{Budget, sizes, windows};
 use crate::limits::PlanSize;
 
 /// What an aggregate function keeps for a new group. The approximate ones keep a sketch.
@@ -44,15 +47,20 @@ fn guard_operator(mut operator: Plan, size: &PlanSize, budget: &Budget) -> Resul
         operator = Arc::new(filter.with_batch_size(1)?);
     }
     operator = windows::guarded(operator, budget)?;
+    let left_rows = Arc::new(AtomicUsize::new(0));
     let mut inputs = Vec::<Plan>::new();
     for (side, input) in operator.children().into_iter().enumerate() {
-        inputs.push(Arc::new(CheckpointExec::new(Arc::clone(input), consumer(&*operator, side, size), budget)));
+        inputs.push(Arc::new(CheckpointExec::new(
+            Arc::clone(input),
+            consumer(&*operator, side, size, &left_rows),
+            budget,
+        )));
     }
     replace_children_if_necessary(operator, inputs)
 }
 
-/// How `operator` takes its input number `side`.
-fn consumer(operator: &dyn ExecutionPlan, side: usize, size: &PlanSize) -> Consumer {
+/// How `operator` takes its input number `side`. If it is a join, its sides share `left_rows`.
+fn consumer(operator: &dyn ExecutionPlan, side: usize, size: &PlanSize, left_rows: &Arc<AtomicUsize>) -> Consumer {
     let window = |copies, functions: usize| {
         let bytes_per_row = size.window_row_bytes + functions * WINDOW_RESULT_BYTES;
         Consumer::Window { copies, bytes_per_row }
@@ -64,7 +72,8 @@ fn consumer(operator: &dyn ExecutionPlan, side: usize, size: &PlanSize) -> Consu
         let for_new_group: usize = functions.iter().map(|function| state_bytes(function.fun().name())).sum();
         let has_groups = !aggregate.group_expr().is_empty();
         let bytes_per_row = if has_groups { sets * for_new_group } else { 0 };
-        Consumer::Aggregate { copies: sets * (functions.len() + 1), bytes_per_row }
+        let final_bytes_per_row = sets * functions.iter().map(|function| late_delimiter_bytes(function)).sum::<usize>();
+        Consumer::Aggregate { copies: sets * (functions.len() + 1), bytes_per_row, final_bytes_per_row }
     } else if let Some(unnest) = operator.downcast_ref::<UnnestExec>() {
         let lists = unnest.list_column_indices();
         let list_columns = lists.iter().map(|list| list.index_in_input_schema).collect();
@@ -73,9 +82,23 @@ fn consumer(operator: &dyn ExecutionPlan, side: usize, size: &PlanSize) -> Consu
         window(2, whole.window_expr().len())
     } else if let Some(running) = operator.downcast_ref::<BoundedWindowAggExec>() {
         window(1, running.window_expr().len())
+    } else if operator.name().contains("Join") && side == 0 {
+        Consumer::JoinLeft { key_bytes: size.join_key_bytes, left_rows: Arc::clone(left_rows) }
     } else if operator.name().contains("Join") {
-        Consumer::Join { key_bytes: if side == 0 { size.join_key_bytes } else { 0 } }
+        Consumer::JoinRight { left_rows: Arc::clone(left_rows) }
     } else {
         Consumer::Plain
+    }
+}
+
+/// With `ORDER BY` or `DISTINCT`, `string_agg` keeps and counts only its values. It puts in the delimiters at its end.
+fn late_delimiter_bytes(function: &AggregateFunctionExpr) -> usize {
+    let joins_at_end =
+        function.fun().name() == "string_agg" && (function.is_distinct() || !function.order_bys().is_empty());
+    let arguments = function.expressions();
+    match arguments.get(1).and_then(|delimiter| delimiter.downcast_ref::<Literal>()) {
+        // Once in the text, and once in the array that it is copied to.
+        Some(delimiter) if joins_at_end => 2 * sizes::of_scalar(delimiter.value()),
+        _ => 0,
     }
 }

@@ -19,7 +19,7 @@ use super::{Budget, Hold, expressions, operators};
 use crate::limits::PlanSize;
 
 /// What all the copies of one term take, from the syntax tree to the physical plan.
-const BYTES_PER_TERM: usize = 1024;
+const MEMORY_PER_TERM: usize = 1024;
 /// The most that the literals and the numbers of one node may take for one batch.
 const BATCH_OF_CONSTANTS_BYTES: usize = 32 << 20;
 /// A join can fill a batch with copies of its widest row, so its batches are short.
@@ -50,7 +50,7 @@ pub(crate) fn guarded_state(mut state: SessionState, size: &PlanSize, budget: &B
     let planner = GuardingPlanner {
         planner: Arc::clone(state.query_planner()),
         budget: budget.clone(),
-        _for_plan: budget.hold(size.terms * BYTES_PER_TERM)?,
+        _for_plan: budget.hold(size.terms * MEMORY_PER_TERM)?,
     };
     Ok(SessionStateBuilder::new_from_existing(state)
         .with_analyzer_rule(Arc::new(GuardsForPlanning(budget.clone())))

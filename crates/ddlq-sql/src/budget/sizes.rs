@@ -72,7 +72,11 @@ pub(super) fn of_rows(array: &dyn Array, rows: Range<usize>) -> usize {
             items(array.as_fixed_size_list().values(), rows.start * length..rows.end * length)
         }
         DataType::Map(..) => items(array.as_map().entries(), span(array.as_map().value_offsets(), &rows)),
-        DataType::Struct(_) => of_columns(array.as_struct().columns(), rows),
+        DataType::Struct(fields) => {
+            // Its text repeats the names in each row.
+            let names: usize = fields.iter().map(|field| field.name().len()).sum();
+            of_columns(array.as_struct().columns(), rows).saturating_add(count.saturating_mul(names))
+        }
         other => match other.primitive_width() {
             Some(width) => count * width.saturating_sub(VALUE_BYTES),
             // In the remaining types, any row may stand for all the data.

@@ -1,6 +1,6 @@
 //! Window functions whose memory or time can grow with the square of a partition's rows.
 //!
-//! Nothing can stop one within a partition. So each is given whole partitions, and each partition is judged first.
+//! Nothing can stop one within a partition. So each is given whole partitions, and each partition is estimated first.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -59,16 +59,11 @@ pub(super) fn guarded(operator: Arc<dyn ExecutionPlan>, budget: &Budget) -> Resu
     let mut guarded = Vec::<Arc<dyn WindowExpr>>::new();
     let mut has_costly = false;
     for function in functions {
-        let nature = Nature::of(&**function)?;
-        has_costly |= nature != Nature::default();
+        let cost = WindowCost::of(&**function)?;
+        has_costly |= cost != WindowCost::default();
         let kept = Arc::new(Mutex::new(budget.empty_hold()));
-        let guard = GuardedWindow {
-            function: Arc::clone(function),
-            input: input.schema(),
-            nature,
-            budget: budget.clone(),
-            kept,
-        };
+        let guard =
+            GuardedWindow { function: Arc::clone(function), input: input.schema(), cost, budget: budget.clone(), kept };
         let frame = Arc::clone(function.get_window_frame());
         guarded.push(Arc::new(StandardWindowExpr::new(
             Arc::new(guard),
@@ -84,7 +79,7 @@ pub(super) fn guarded(operator: Arc<dyn ExecutionPlan>, budget: &Budget) -> Resu
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Nature {
+struct WindowCost {
     /// Each result can be a copy of any one value.
     repeats_values: bool,
     /// Each result can hold all the values of its frame.
@@ -94,7 +89,7 @@ struct Nature {
     has_sketch: bool,
 }
 
-impl Nature {
+impl WindowCost {
     fn of(function: &dyn WindowExpr) -> Result<Self> {
         let has_long_results = fixed_width(function.field()?.data_type()).is_none();
         let skips_nulls = function.name().contains("IGNORE NULLS");
@@ -129,7 +124,7 @@ fn aggregate_in(function: &dyn WindowExpr) -> Option<&AggregateFunctionExpr> {
 struct GuardedWindow {
     function: Arc<dyn WindowExpr>,
     input: SchemaRef,
-    nature: Nature,
+    cost: WindowCost,
     budget: Budget,
     /// For the results so far.
     kept: Arc<Mutex<Hold>>,
@@ -137,8 +132,8 @@ struct GuardedWindow {
 
 impl GuardedWindow {
     /// The memory that it can take on `partition`. It fails if it could take too long.
-    fn judge(&self, partition: &RecordBatch) -> Result<usize> {
-        let Nature { repeats_values, collects_values, rereads_frame, has_sketch } = self.nature;
+    fn estimate_bytes(&self, partition: &RecordBatch) -> Result<usize> {
+        let WindowCost { repeats_values, collects_values, rereads_frame, has_sketch } = self.cost;
         let rows = partition.num_rows();
         let frame = self.function.get_window_frame();
         let frame_rows = longest_frame(frame).unwrap_or(rows).min(rows);
@@ -209,10 +204,10 @@ impl PartitionEvaluator for GuardedWindow {
     fn evaluate_all(&mut self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let partition = RecordBatch::try_new_with_options(Arc::clone(&self.input), columns.to_vec(), &options)?;
-        let room = self.budget.hold(self.judge(&partition)?)?;
+        let room = self.budget.hold(self.estimate_bytes(&partition)?)?;
         let results = self.function.evaluate(&partition)?;
         drop(room);
-        if self.nature.repeats_values {
+        if self.cost.repeats_values {
             // The partitions' results are copied into one array at the end.
             self.kept.lock().grow(2 * sizes::of_array(&results))?;
         }

@@ -14,11 +14,11 @@ use crate::{Error, Result};
 
 const MAX_TERMS: usize = 100_000;
 /// A long literal or name counts as one term for each so many bytes.
-const BYTES_PER_TERM: usize = 64;
+const TEXT_BYTES_PER_TERM: usize = 64;
 /// A sketch is allocated whole for each group.
 const MAX_CENTROIDS: u64 = 1000;
 /// What a term's value takes for one row, if it is a number.
-const VALUE_BYTES: usize = 16;
+const NUMBER_BYTES: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct PlanSize {
@@ -135,11 +135,11 @@ impl PlanSize {
         check_sketch(expr)?;
         let mut terms = match expr {
             Expr::Column(column) => {
-                definitions.get(&column.name).copied().unwrap_or(1 + column.name.len() / BYTES_PER_TERM)
+                definitions.get(&column.name).copied().unwrap_or(1 + column.name.len() / TEXT_BYTES_PER_TERM)
             }
-            Expr::Literal(value, _) => 1 + sizes::of_scalar(value) / BYTES_PER_TERM,
-            Expr::Cast(cast) => 1 + check_type(cast.field.data_type())? / BYTES_PER_TERM,
-            Expr::TryCast(cast) => 1 + check_type(cast.field.data_type())? / BYTES_PER_TERM,
+            Expr::Literal(value, _) => 1 + sizes::of_scalar(value) / TEXT_BYTES_PER_TERM,
+            Expr::Cast(cast) => 1 + check_type(cast.field.data_type())? / TEXT_BYTES_PER_TERM,
+            Expr::TryCast(cast) => 1 + check_type(cast.field.data_type())? / TEXT_BYTES_PER_TERM,
             Expr::Alias(_) => 0,
             _ => 1,
         };
@@ -214,7 +214,7 @@ fn check_sketch(expr: &Expr) -> Result<()> {
 
 /// What `expr` can take for each row whatever the row holds: its literals, and the values that have a fixed size.
 pub(crate) fn row_bytes(expr: &Expr) -> usize {
-    let mut bytes = VALUE_BYTES;
+    let mut bytes = NUMBER_BYTES;
     match expr {
         Expr::Column(_) => return 0,
         // Its items are looked up, and never copied.

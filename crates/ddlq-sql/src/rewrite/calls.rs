@@ -10,6 +10,9 @@ use crate::error::closest;
 use crate::functions::{self, Definition, Special, Template};
 use crate::{Error, Result, hidden};
 
+/// Functions that only ClickHouse's drivers need. An embedder's own of the same name takes their place.
+const FOR_DRIVERS: [&str; 4] = ["currentUser", "displayName", "revision", "serverTimezone"];
+
 impl Rewriter<'_> {
     /// The expression for a call whose arguments are rewritten, or `None` if it stays.
     pub(super) fn call(&mut self, function: &mut Function) -> Result<Option<Expr>> {
@@ -17,7 +20,7 @@ impl Rewriter<'_> {
         if name == hidden::LIMIT_BY {
             return Err(Error::unsupported("LIMIT BY after a union or parentheses", "put it in the SELECT itself"));
         }
-        if let Some(definition) = functions::lookup(&name) {
+        if let Some(definition) = functions::lookup(&name).filter(|_| !self.session_replaces(&name)) {
             refuse_unused_parts(function, definition)?;
             if let Definition::Aggregate { forms, has_condition } = definition
                 && let Some(aggregate) = self.aggregate_call(function, forms, *has_condition)?
@@ -37,6 +40,11 @@ impl Rewriter<'_> {
         }
         self.leave_to_datafusion(function)?;
         Ok(None)
+    }
+
+    fn session_replaces(&self, name: &str) -> bool {
+        FOR_DRIVERS.iter().any(|known| known.eq_ignore_ascii_case(name))
+            && functions::stock_names(self.around.state).any(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// The expression for one of ClickHouse's scalar functions. `None` if the call is not one.

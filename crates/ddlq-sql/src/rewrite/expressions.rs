@@ -8,6 +8,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::build::{self, as_condition, call, take};
 use super::rewriter::{Rewriter, Scope, finish, flow};
+use crate::budget::sizes;
 use crate::hidden::{NULLABLE, NUMBER};
 use crate::{Error, Result, functions};
 
@@ -23,6 +24,9 @@ struct Lowering<'r, 'a> {
 fn tests_tuple(expr: &Expr) -> bool {
     matches!(expr, Expr::InList { expr, .. } | Expr::InSubquery { expr, .. } if matches!(**expr, Expr::Tuple(_)))
 }
+
+/// Once it is written out. A list of views can be far larger then than it was when it was sent.
+const MAX_PARAMETER_BYTES: usize = 16 << 20;
 
 impl Rewriter<'_> {
     /// Rewrites the expressions and subqueries in `node`, whose aliases are expanded.
@@ -71,7 +75,12 @@ impl Rewriter<'_> {
         let Some(parameters) = self.around.parameters else { return Ok(None) };
         let missing =
             || Error::query(format!("parameter {} has no value; bind one, or write the value in its place", at + 1));
-        let literal = build::literal(parameters.get(at).ok_or_else(missing)?)?;
+        let value = parameters.get(at).ok_or_else(missing)?;
+        if sizes::of_scalar(value) > MAX_PARAMETER_BYTES {
+            let limit = MAX_PARAMETER_BYTES >> 20;
+            return Err(Error::Limit(format!("parameter {} is past the limit of {limit} MiB; bind less", at + 1)));
+        }
+        let literal = build::literal(value)?;
         self.charge(&literal)?;
         Ok(Some(literal))
     }

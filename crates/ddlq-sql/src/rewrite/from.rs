@@ -56,8 +56,9 @@ impl Rewriter<'_> {
                 Err(Error::unsupported("a table hint", "remove it"))
             }
             TableFactor::Table { name, args: None, alias, .. } => {
-                let Err(unknown) = self.table_name(name, scope) else { return Ok(()) };
-                let subquery = build::query(&self.built_in_table(name).ok_or(unknown)?)?;
+                let Some(built_in) = self.built_in_table(name) else { return self.table_name(name, scope) };
+                self.count_table_reads(1)?;
+                let subquery = build::query(&built_in)?;
                 let own_name =
                     TableAlias { explicit: true, name: build::name(last_part(name)), columns: Vec::new(), at: None };
                 *table = TableFactor::Derived {
@@ -98,9 +99,13 @@ impl Rewriter<'_> {
     }
 
     /// The query for a table that ClickHouse's clients take for granted, where the session has none of that name.
-    fn built_in_table(&mut self, name: &ObjectName) -> Option<String> {
-        // The limit on tables is not to be got round this way.
-        self.count_table_reads(0).ok()?;
+    fn built_in_table(&self, name: &ObjectName) -> Option<String> {
+        let state = self.around.state;
+        let catalog = state.catalog_list().catalog(&state.config_options().catalog.default_catalog);
+        let system = catalog.and_then(|catalog| catalog.schema(SCHEMA));
+        if system.is_some_and(|system| system.table_exist(last_part(name))) {
+            return None;
+        }
         let parts: Vec<_> =
             name.0.iter().filter_map(ObjectNamePart::as_ident).map(|part| part.value.as_str()).collect();
         match parts[..] {

@@ -12,11 +12,11 @@ const MAX_CHAIN: usize = 256;
 /// The parser counts several levels for each bracket.
 pub(super) const MAX_PARSER_DEPTH: usize = MAX_NESTING * 4;
 
-pub(super) fn check_length(sql: &str) -> Result<()> {
-    if sql.len() <= MAX_QUERY_BYTES {
+pub(super) fn check_length(bytes: usize) -> Result<()> {
+    if bytes <= MAX_QUERY_BYTES {
         return Ok(());
     }
-    Err(Error::Limit(format!("the query is {} bytes long and the limit is {MAX_QUERY_BYTES}; shorten it", sql.len())))
+    Err(Error::too_long(bytes))
 }
 
 pub(super) fn too_deep() -> Error {

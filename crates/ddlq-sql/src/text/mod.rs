@@ -37,10 +37,10 @@ pub fn parameter_count(sql: &str) -> usize {
 
 /// `sql` with the client's values for its `{name:Type}` parameters. It fails if that is too long.
 pub(crate) fn with_parameters(sql: &str, client: Option<&Client>) -> Result<String> {
-    limits::check_length(sql)?;
+    limits::check_length(sql.len())?;
     let Some(client) = client else { return Ok(sql.into()) };
     let sql = parameters::substitute(sql, &client.parameters)?;
-    limits::check_length(&sql)?;
+    limits::check_length(sql.len())?;
     Ok(sql)
 }
 

@@ -16,6 +16,7 @@ pub(super) fn substitute(sql: &str, values: &BTreeMap<String, String>) -> Result
     let tokens = lexer::significant(sql);
     let mut text = String::new();
     let mut copied = 0;
+    let mut value_bytes = 0;
     let mut at = 0;
     while at < tokens.len() {
         let Some(Placeholder { name, type_tokens }) = placeholder_at(&tokens[at..]) else {
@@ -25,6 +26,9 @@ pub(super) fn substitute(sql: &str, values: &BTreeMap<String, String>) -> Result
         let closing = at + 3 + type_tokens.len();
         let type_name = &sql[tokens[at + 2].end()..tokens[closing].start];
         let value = values.get(&name).ok_or_else(|| Error::missing_parameter(&name))?;
+        // A long value can make a short literal, and it is read anew at each place.
+        value_bytes += value.len();
+        limits::check_length(value_bytes)?;
         let Some(value_type) = Type::read(sql, type_tokens, 0) else {
             let feature = format!("a parameter of type {}", type_name.trim());
             return Err(Error::unsupported(&feature, "use a string, a number, a time or an array"));
@@ -32,7 +36,7 @@ pub(super) fn substitute(sql: &str, values: &BTreeMap<String, String>) -> Result
         let literal = literal_in_place(&value_type, value, &tokens[..at], &tokens[closing + 1..]);
         let literal = literal.ok_or_else(|| Error::bad_parameter(&name, type_name.trim()))?;
         text.extend([&sql[copied..tokens[at].start], &literal]);
-        limits::check_length(&text)?;
+        limits::check_length(text.len())?;
         copied = tokens[closing].end();
         at = closing + 1;
     }

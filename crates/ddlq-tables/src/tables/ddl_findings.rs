@@ -1,11 +1,12 @@
 //! `system.ddl_findings`.
 
 use datafusion::arrow::array::RecordBatch;
-use ddlq_queue::Replication;
 use ddlq_queue::diagnosis::{self, Confidence, Finding, Kind, Severity};
+use ddlq_queue::{Queue, Replication};
 
 use super::background::all_in_background;
 use super::prelude::*;
+use crate::adapter::Table;
 
 const KIND: Enum = Enum::new("kind", Kind::NAMES);
 const SEVERITY: Enum = Enum::new("severity", Severity::NAMES);
@@ -14,12 +15,20 @@ const CONFIDENCE: Enum = Enum::new("confidence", Confidence::NAMES);
 pub(super) struct DdlFindings {
     replication: Replication,
     options: diagnosis::Options,
+    /// Set if a queue that cannot be read is a finding, and no error.
+    reports_unread: Option<Queue>,
 }
 
 impl DdlFindings {
     pub(super) fn new(sources: &Sources) -> Self {
-        Self { replication: sources.replication.clone(), options: sources.diagnosis_options() }
+        Self { replication: sources.replication.clone(), options: sources.diagnosis_options(), reports_unread: None }
     }
+}
+
+/// The table for alerts over a fleet, where one dead source must not hide what is wrong with the others.
+pub(crate) fn findings_with_unread_queue(sources: &Sources) -> Table {
+    let table = DdlFindings { reports_unread: Some(sources.queue.clone()), ..DdlFindings::new(sources) };
+    Table::new(table, sources.options.timezone)
 }
 
 type Column = adapter::Column<Finding>;
@@ -68,9 +77,13 @@ impl SystemTable for DdlFindings {
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Finding> {
         let replication = self.replication.metered(Arc::clone(&scan.meter));
         let options = self.options.clone();
+        let reports_unread = self.reports_unread.clone();
         all_in_background(async move {
-            let (_, findings) = replication.diagnose(&options).await?;
-            Ok(findings)
+            match (replication.diagnose(&options).await, reports_unread) {
+                (Ok((_, findings)), _) => Ok(findings),
+                (Err(error), Some(queue)) => Ok(vec![Finding::of_unread_queue(&queue, &error)]),
+                (Err(error), None) => Err(error),
+            }
         })
     }
 }

@@ -7,6 +7,7 @@ mod entry_scan;
 mod events;
 mod replica_scan;
 
+pub(crate) use ddl_findings::findings_with_unread_queue;
 pub use ddl_findings::{findings_batch, fleet_findings_batch};
 
 use crate::adapter::{SystemTable, Table};

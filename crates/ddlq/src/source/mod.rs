@@ -37,6 +37,8 @@ pub struct Source {
     pub host_urls: Option<Arc<HostUrls>>,
     /// How to connect, if it is a live ensemble.
     live: Option<ZooKeeperConfig>,
+    /// Its name, also where `--source` has taken it out of its fleet.
+    subdirectory: Option<String>,
 }
 
 impl Source {
@@ -121,7 +123,8 @@ impl Source {
             queue = queue.with_history(history::open(directory, &arguments, zone, &history_use).await?);
         }
         let host_urls = arguments.servers.host_urls(&config.topology)?;
-        Ok(Self { queue, config, zone, arguments, host_urls, live })
+        let subdirectory = arguments.name.clone();
+        Ok(Self { queue, config, zone, arguments, host_urls, live, subdirectory })
     }
 
     /// Its name in its fleet. Empty if it is in none.
@@ -131,7 +134,7 @@ impl Source {
 
     /// Its own part of a directory that is given for all sources.
     pub fn directory_in(&self, directory: &Path) -> PathBuf {
-        self.arguments.name.as_ref().map_or_else(|| directory.into(), |name| directory.join(name))
+        self.subdirectory.as_ref().map_or_else(|| directory.into(), |name| directory.join(name))
     }
 
     pub fn history_span(&self) -> Result<ddlq_history::Span> {

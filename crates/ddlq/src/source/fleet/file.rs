@@ -32,7 +32,9 @@ impl Defaults {
             let id = flag.get_id().as_str();
             let Some(name) = flag.get_long().filter(|name| !NEVER_SHARED.contains(name)) else { continue };
             if !flag.get_action().takes_values() {
-                words.extend(matches.get_flag(id).then(|| (name.into(), vec![format!("--{name}").into()])));
+                if matches.get_flag(id) {
+                    words.insert(name.into(), vec![format!("--{name}").into()]);
+                }
             } else if matches.value_source(id).is_some_and(|source| source != ValueSource::DefaultValue) {
                 words.insert(
                     name.into(),
