@@ -33,6 +33,11 @@ fn each_format_has_clickhouses_shape() {
 }
 
 #[test]
+fn a_value_too_wide_for_a_table_is_printed_whole() {
+    assert!(print("Pretty", "SELECT repeat('a', 70000) AS s").contains(&"a".repeat(70_000)));
+}
+
+#[test]
 fn a_run_of_equal_values_prints_as_each_would_alone() {
     let sql = "SELECT x, [x], toString(x) FROM (VALUES (0.0), (0.0), (-0.0), (NULL), (NULL), (1.5), (0.0)) AS t(x)";
     let lines = [

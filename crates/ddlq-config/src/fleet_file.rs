@@ -86,7 +86,7 @@ impl Reader<'_> {
             match event {
                 Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
                 Event::Alias(_) => {
-                    let problem = "aliases are not read; give what all sources share on the command line";
+                    let problem = "aliases are not read; write the options out";
                     return Err(on_line(self.path, place.line(), problem));
                 }
                 _ => return Ok((event, place.line())),

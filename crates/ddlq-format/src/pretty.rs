@@ -14,6 +14,8 @@ const PADDING: usize = 2;
 const BORDERS: &str = "││──├─┼┤│    ┬┴┌┐└┘";
 /// Lines times their width.
 const MAX_TABLE_CHARACTERS: usize = 4 << 20;
+/// comfy-table counts a column's width in 16 bits.
+const MAX_COLUMN_WIDTH: usize = 60_000;
 /// Vertical lines up its values, but not behind a name that is longer than this.
 const MAX_NAME_WIDTH: usize = 100;
 /// Nor does it indent the lines of a row that has more than these, which could make it a hundred times larger.
@@ -53,7 +55,8 @@ pub(crate) fn is_small_table(schema: &Schema, rows: &[Vec<String>], width: Optio
             *widest = cell.lines().map(|line| line.len() + PADDING).fold(*widest, usize::max);
         }
     }
-    lines * width_with_borders(&widths).min(width.unwrap_or(usize::MAX)) <= MAX_TABLE_CHARACTERS
+    widths.iter().all(|width| *width <= MAX_COLUMN_WIDTH)
+        && lines * width_with_borders(&widths).min(width.unwrap_or(usize::MAX)) <= MAX_TABLE_CHARACTERS
 }
 
 pub(crate) fn table(schema: &Schema, rows: &[Vec<String>], width: Option<usize>) -> String {

@@ -40,7 +40,7 @@ pub enum QueueError {
         store: String,
     },
     /// One source of a fleet failed.
-    #[error("source {name}: {cause}")]
+    #[error("source {name}: {cause}; WHERE source != '{name}' leaves it out")]
     InSource {
         /// The source's name.
         name: String,

@@ -21,6 +21,7 @@
 
 mod error;
 mod http;
+mod lane;
 pub mod metrics;
 mod notes;
 mod options;

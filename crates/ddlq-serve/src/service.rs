@@ -5,16 +5,15 @@ use std::sync::Arc;
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
 use datafusion::prelude::SessionContext;
 use ddlq_sql::{Budget, ClickHouseSql, is_connection_test};
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{QueryError, ServeError};
+use crate::lane::Lane;
 use crate::options::{Limits, Options};
 use crate::result::{QueryResult, Reservation, Unchanged};
 use crate::sandbox::sandboxed;
 use crate::turn::Turn;
 
-const WAITING_PER_RUNNING: usize = 32;
 const MAX_CONCURRENT_QUERIES: usize = 1 << 16;
 const CONCURRENT_CONNECTION_TESTS: usize = 2;
 
@@ -121,39 +120,22 @@ impl QueryService {
         F: Future<Output = T>,
     {
         let attempt = async {
-            let _place_in_line = lane.admitted.try_acquire().map_err(|_| QueryError::TooManyWaiting)?;
-            let permit = Arc::clone(&lane.running).acquire_owned().await;
+            let _place_in_line = lane.place_in_line()?;
+            let permit = lane.next_turn().await;
+            let lane = lane.clone();
             let budget = Budget::new(&self.sql.state().runtime_env().memory_pool);
             let turn = Turn::new(self.clone(), budget.clone());
             let runtime = tokio::runtime::Handle::current();
             let stop_waiting = CancellationToken::new();
-            let _abandon_when_dropped = Abandon { budget, stop_waiting: stop_waiting.clone() };
+            let _abandon_when_dropped = Abandon { budget: budget.clone(), stop_waiting: stop_waiting.clone() };
             // A query computes for long without yielding, so it has a thread of its own. It keeps its turn until it really ends.
             let thread = tokio::task::spawn_blocking(move || {
-                let _permit = permit;
-                runtime.block_on(stop_waiting.run_until_cancelled(work(turn)))
+                runtime.block_on(stop_waiting.run_until_cancelled(lane.run(permit, &budget, work(turn))))
             });
             thread.await.ok().flatten().ok_or_else(|| QueryError::Internal("the query ended abnormally".into()))
         };
         let timeout = self.limits.query_timeout;
         tokio::time::timeout(timeout, attempt).await.unwrap_or(Err(QueryError::TimedOut(timeout)))
-    }
-}
-
-/// A number of turns, and the line for them.
-#[derive(Clone, Debug)]
-struct Lane {
-    /// A permit for each query that runs or waits.
-    admitted: Arc<Semaphore>,
-    running: Arc<Semaphore>,
-}
-
-impl Lane {
-    fn new(turns: usize) -> Self {
-        Self {
-            admitted: Arc::new(Semaphore::new(turns * (1 + WAITING_PER_RUNNING))),
-            running: Arc::new(Semaphore::new(turns)),
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The fleet file.
 
-use ddlq_tests::{data, ddlq, rows};
+use ddlq_tests::{Output, data, ddlq, ddlq_command, rows};
 
 #[test]
 fn it_reads_the_same_however_it_was_saved_and_its_paths_are_from_its_own_folder() {
@@ -34,4 +34,13 @@ fn a_fault_is_told_with_its_line() {
         let output = ddlq(&["query", "--fleet", file.path().to_str().unwrap(), "SELECT 1"]).fails_with(&expected);
         assert!(!output.stderr.contains("hunter2"));
     }
+}
+
+#[test]
+fn a_stray_queue_path_does_not_replace_a_sources_own() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("a: {{snapshot: '{}'}}", data("stuck-populate.jsonl"))).unwrap();
+    let mut query =
+        ddlq_command(&["query", "--fleet", file.path().to_str().unwrap(), "SELECT count() FROM ddl_entries"]);
+    assert_eq!(Output::of(query.env("DDLQ_QUEUE_PATH", "/elsewhere")).success(), "13\n");
 }

@@ -97,6 +97,9 @@ async fn a_dead_source_fails_only_what_needs_it() {
     let file = fleet.file_with_dead_source(1);
     assert_eq!(rows(&["--fleet", &file], "SELECT count() FROM ddl_entries WHERE source != 'dead'"), ["3"]);
     ddlq(&["query", "--fleet", &file, "SELECT count() FROM ddl_entries"]).fails_with(&["source dead"]);
+    ddlq(&["query", "--fleet", &file, "SELECT 1 FROM ddl_hosts WHERE source = 'ue'"]).fails_with(&["dead, eu, us"]);
+    let without_history = ddlq(&["doctor", "--fleet", &file, "--history", &fleet.path("history")]);
+    assert!(without_history.stdout.contains("2 of 3 sources are healthy"), "{}", without_history.stderr);
 
     let doctor = ddlq(&["doctor", "--fleet", &file, "--stuck-after", "0", "--format", "TSV"]);
     let findings: Vec<_> =

@@ -73,3 +73,18 @@ async fn one_source_is_recorded_where_it_is_read() {
     let read = ["query", "--history", &format!("{history}/eu"), "SELECT count() FROM ddl_entries"];
     ddlq_tests::eventually("its history", async || (ddlq_tests::ddlq(&read).stdout == "1\n").then_some(())).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn queries_on_a_silent_source_keep_no_other_from_its_turn() {
+    let fleet = Fleet::start().await;
+    let limits = ["--max-concurrent-queries", "1", "--query-timeout", "100"];
+    let server = Served::start(&[&["--fleet", &fleet.file_with_dead_source(600)], &limits[..]].concat()).await;
+    let on_dead = futures::future::join_all([(); 3].map(|()| server.ask("SELECT count() FROM dead.ddl_hosts")));
+    let on_living = async {
+        // One of the others has the turn once it has connected.
+        let silent = fleet.silent.try_clone().unwrap();
+        let _connection = tokio::task::spawn_blocking(move || silent.accept()).await.unwrap();
+        server.rows("SELECT count() FROM eu.ddl_hosts").await
+    };
+    tokio::select! { answers = on_dead => panic!("{answers:?}"), rows = on_living => assert_eq!(rows, ["2"]) }
+}

@@ -84,6 +84,7 @@ async fn errors_have_clickhouses_code_and_status() {
         ("", "SELECT {n:UInt8}", 500, 456),
         ("?param_n=x", "SELECT {n:UInt8}", 500, 457),
         ("", "DROP TABLE errors", 500, 164),
+        ("", r#"INSERT INTO errors FORMAT JSONEachRow {"a":1}"#, 500, 164),
         ("", "SELECT * FROM ddl_entries", 500, 396),
     ] {
         assert_fails(&curl(&[&(server.url() + parameters), "-d", sql]), status, code);

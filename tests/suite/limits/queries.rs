@@ -63,7 +63,7 @@ async fn a_long_delimiter_or_name_counts_for_each_row() {
     let rows = "distributed_ddl_queue a, distributed_ddl_queue b, distributed_ddl_queue c";
     for value in [
         format!("string_agg(a.host, '{long}' ORDER BY a.host)"),
-        format!("CAST(array_agg(named_struct('{long}', a.port)) AS VARCHAR)"),
+        format!("toString(array_agg(named_struct('{long}', a.port)))"),
     ] {
         let sql = format!("SELECT length({value}) AS n FROM {rows}");
         let answer = server.under_cap(700, &value[..20], server.ask(&sql)).await;

@@ -90,6 +90,11 @@ impl Budget {
         self.hold(sizes::of_batch(batch).saturating_mul(costs::LINEAR_GROWTH))
     }
 
+    /// While this is held, all that the query has counts in the pool, even what it may otherwise use without asking.
+    pub fn hold_allowance(&self) -> Result<Hold> {
+        self.hold(ALLOWANCE_BYTES)
+    }
+
     pub(crate) fn hold(&self, bytes: usize) -> Result<Hold> {
         let mut hold = self.empty_hold();
         hold.resize(bytes)?;

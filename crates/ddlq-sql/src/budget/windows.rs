@@ -109,7 +109,7 @@ impl WindowCost {
         Ok(Self {
             repeats_values: has_long_results,
             collects_values: has_long_results && !is_incremental,
-            rereads_frame: !is_incremental || aggregate.is_distinct(),
+            rereads_frame: !is_incremental || (aggregate.is_distinct() && name != "count"),
             has_sketch: name.starts_with("approx_"),
         })
     }

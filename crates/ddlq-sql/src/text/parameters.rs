@@ -14,6 +14,10 @@ const TEXT_TYPES: &[&str] = &["String", "FixedString", "UUID", "IPv4", "IPv6", "
 /// `sql` with its parameters filled in.
 pub(super) fn substitute(sql: &str, values: &BTreeMap<String, String>) -> Result<String> {
     let tokens = lexer::significant(sql);
+    // Its data may be JSON, which looks like a parameter. It will be refused anyway.
+    if tokens.first().is_some_and(|first| first.is("INSERT")) {
+        return Ok(sql.into());
+    }
     let mut text = String::new();
     let mut copied = 0;
     let mut value_bytes = 0;

@@ -92,7 +92,7 @@ impl Settings {
             JOIN_USE_NULLS if switch()? => self.expects_null_from_joins = true,
             _ if ALWAYS_OFF.contains(&name) && matches!(switch(), Ok(false)) => {}
             _ if WITHOUT_EFFECT.contains(&name) => {}
-            _ => return Err(Error::unsupported(&format!("setting {name} = {value}"), "remove it from SETTINGS")),
+            _ => return Err(Error::unsupported(&format!("setting {name} = {value}"), "leave that setting out")),
         }
         Ok(())
     }

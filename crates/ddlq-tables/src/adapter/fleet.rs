@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use ddlq_queue::QueueError;
@@ -127,6 +127,11 @@ impl TableProvider for FleetTable {
         }
         let mut members = self.members.clone();
         super::retain(&mut members, is_wanted);
+        if members.is_empty() {
+            // No rows would look like no trouble.
+            let names: Vec<_> = self.members.iter().map(|member| &*member.source).collect();
+            return plan_err!("no source passes the condition on source; the fleet has {}", names.join(", "));
+        }
 
         let own_columns = whole.projection.iter().filter_map(|column| column.checked_sub(1)).collect();
         let of_each = Request::new(session, &first.schema(), first.timezone, Some(&own_columns), &on_rows, limit)?;
@@ -142,13 +147,13 @@ struct FleetScan {
 
 impl AnyTable for FleetScan {
     fn explain(&self, _: &Request) -> Result<String> {
-        let mut reads = String::from("nothing");
+        let mut reads = String::new();
         // Each may refuse the query for reasons of its own.
         for member in &self.members {
             reads = member.table.table.explain(&self.of_each)?;
         }
         let sources: Vec<_> = self.members.iter().map(|member| &*member.source).collect();
-        Ok(format!("{reads}; from {}", if sources.is_empty() { "no source".into() } else { sources.join(", ") }))
+        Ok(format!("{reads}; from {}", sources.join(", ")))
     }
 
     fn read(&self, whole: &Request, meter: Arc<Meter>) -> BoxStream<'static, Result<RecordBatch>> {

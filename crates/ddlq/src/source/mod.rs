@@ -60,6 +60,7 @@ impl Source {
         };
         let history_as_source =
             arguments.history.as_ref().filter(|_| arguments.is_history_alone() && history_use != HistoryUse::Writes);
+        let is_one_of_many = shared.is_some();
         let mut live = None;
         let store: Arc<dyn Store> = match (&arguments.zookeeper, &arguments.snapshot, arguments.demo) {
             _ if let Some(directory) = history_as_source => {
@@ -120,7 +121,11 @@ impl Source {
             if arguments.snapshot.is_some() {
                 bail!("more than one source given; use only one of --snapshot and --history");
             }
-            queue = queue.with_history(history::open(directory, &arguments, zone, &history_use).await?);
+            match history::open(directory, &arguments, zone, &history_use).await {
+                Ok(history) => queue = queue.with_history(history),
+                Err(error) if is_one_of_many => output::warn(&format!("{error:#}; it is read without a history")),
+                Err(error) => return Err(error),
+            }
         }
         let host_urls = arguments.servers.host_urls(&config.topology)?;
         let subdirectory = arguments.name.clone();

@@ -59,6 +59,11 @@ pub(super) fn members(path: &Path, defaults: &Defaults) -> Result<Vec<Member>> {
 fn arguments_of(entry: &FleetEntry, file: &FleetFile, Defaults(defaults): &Defaults) -> Result<SourceArgs> {
     ddlq_tables::check_source_name(&entry.name).map_err(|problem| file.error(entry.line, &problem))?;
     let mut words = defaults.clone();
+    if entry.options.iter().any(|option| ["config", "snapshot"].contains(&option.name.as_str())) {
+        // It says where its queue is. A stray variable would otherwise have every source read the same other one.
+        words.remove("queue-path");
+        words.remove("replicas-path");
+    }
     for option in &entry.options {
         let own = words_of(option, file).map_err(|problem| file.error(option.line, &problem))?;
         // By itself first, so that a wrong value is told with its own line.

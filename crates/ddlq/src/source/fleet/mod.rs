@@ -57,7 +57,7 @@ impl FleetArgs {
     pub(super) async fn listing(&self, arguments: &SourceArgs) -> Result<Option<Listing>> {
         match &self.fleet {
             Some(_) if self.all_queues || arguments.names_a_source() => {
-                bail!("more than one source given; leave out --fleet, or put the others in its file")
+                bail!("more than one source given; with --fleet, each source says in the file where it is")
             }
             Some(path) => Ok(Some(Listing { members: file::members(path, &self.defaults)?, is_incomplete: false })),
             None if self.all_queues => found::listing(arguments).await.map(Some),
