@@ -19,6 +19,7 @@ const CREATED_MINUTES_AGO: u64 = 30 * 24 * 60;
 const MUTATED_MINUTES_AGO: u64 = 180;
 const TABLE_UUID: &str = "6f1c2a9e-54d0-4b7a-9c13-2e8f0a7d41b5";
 const METADATA: &str = "metadata format version: 1\nmode: 0\nprimary key: id\ndata format version: 1\n";
+const COLUMNS: &str = "columns format version: 1\n2 columns:\n`id` UInt64\n`reference` UInt64\n";
 
 const DATABASE: DatabasePaths = DatabasePaths("/clickhouse/databases/analytics");
 const DATABASE_UUID: &str = "b83d57c4-0e6a-4f29-8d71-95c3a1e6f024";
@@ -90,8 +91,11 @@ impl Writer<'_> {
             self.put(&table.child(name), "").await?;
         }
         self.put(&table.child(names::METADATA), METADATA).await?;
+        self.put(&table.child(names::COLUMNS), COLUMNS).await?;
         for host in hosts {
             let node = |name| table.under_replica(&host.name, name);
+            self.put(&node(names::METADATA), METADATA).await?;
+            self.put(&node(names::COLUMNS), COLUMNS).await?;
             let address =
                 format!("host: {}\nport: 9009\ntcp_port: {}\ndatabase: shop\ntable: payments\n", host.name, host.port);
             self.put(&node(names::HOST), address).await?;
