@@ -68,6 +68,8 @@ const ENDINGS: &[&str] = &[
 const NESTINGS: &[&str] = &[
     "ifNull($, 1)",
     "coalesce($, port, 2)",
+    "coalesce(CAST($ AS BIGINT), port)",
+    "-CASE WHEN port > 0 THEN $ END",
     "nullIf($, 1)",
     "nvl2($, 1, 2)",
     "if($ > 1, 1, 0)",

@@ -11,7 +11,7 @@ use datafusion::prelude::{SQLOptions, SessionContext};
 use datafusion::sql::parser::Statement;
 use ddlq_protocol::Timestamp;
 
-use crate::budget::guarded_state;
+use crate::budget::{guarded_state, nesting};
 use crate::limits::{PlanSize, RelationLimits};
 use crate::{Budget, Client, Error, Options, Query, Result, functions, plan, rewrite, stack, text};
 
@@ -138,6 +138,9 @@ impl ClickHouseSql {
                 spellings: &spellings,
             };
             let mut notices = rewrite::statement(&mut statement, &surroundings, &parsed.settings)?;
+            if self.budget.is_some() {
+                nesting::check_syntax(&statement)?;
+            }
             match state.statement_to_plan(Statement::Statement(Box::new(statement))).await {
                 Ok(plan) => {
                     let only_reads = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
@@ -146,6 +149,7 @@ impl ClickHouseSql {
                     notices.extend(plan::table_notes(&plan, sql)?);
                     let mut state = plan::state_safe_for_lambdas(state, &plan)?;
                     if let Some(budget) = &self.budget {
+                        nesting::check_plan(&plan)?;
                         state = guarded_state(state, &size, budget)?;
                     }
                     let query = Query::new(plan, state, parsed.format, notices)?;

@@ -123,6 +123,50 @@ async fn a_query_stops_at_its_timeout_and_gives_back_its_turn() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn expressions_whose_planning_doubles_with_each_level_are_refused() {
+    let server = serve("--query-timeout 300").await;
+    let query = |value: &str, table: &str| format!("SELECT {value} AS e FROM {table}");
+    let nested = |form: &str, levels| (0..levels).fold("port".to_owned(), |inner, _| form.replace('@', &inner));
+    let negated_case = "-CASE WHEN port > 0 THEN @ ELSE port END";
+    for (form, levels) in [
+        (negated_case, 22),
+        ("if(port > 0, @ + 1, NULL)", 22),
+        ("coalesce(abs(@), port, 2)", 11),
+        ("intDiv(@ BETWEEN 1 AND 2, 2)", 11),
+        ("arraySum(arrayMap(x -> @, [1]))", 12),
+    ] {
+        assert_eq!(server.rows(&query(&nested(form, 4), "ddl_hosts")).await.len(), 3);
+        let answer = server.ask(&query(&nested(form, levels), "ddl_hosts")).await;
+        assert!(answer.text.contains("limit on nested expressions"), "{form}: {answer:?}");
+    }
+
+    let answer = server.ask(&nested("(SELECT @)", 20).replace("port", "1")).await;
+    assert!(answer.text.contains("limit on nested expressions"), "{answer:?}");
+
+    let mut subqueries = query("port, port", "ddl_hosts");
+    for _ in 0..25 {
+        subqueries = query(&format!("port, {}", negated_case.replace('@', "t.e")), &format!("({subqueries}) t"));
+    }
+    let answer = server.ask(&subqueries).await;
+    assert!(answer.text.contains("limit on nested expressions"), "{answer:?}");
+
+    // A chain of alternatives doubles nothing.
+    assert_eq!(server.rows(&query(&nested("if(port = 1, 1, @)", 25), "ddl_hosts")).await.len(), 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sort_fits_the_memory_or_fails() {
+    let server = serve("--max-memory 32 --query-timeout 300").await;
+    let sorted = |tables: &str| {
+        format!("SELECT count(), max(n) FROM (SELECT row_number() OVER (ORDER BY a.query) AS n FROM {tables})")
+    };
+    let three = "distributed_ddl_queue a, distributed_ddl_queue b, distributed_ddl_queue c";
+    assert_eq!(server.rows(&sorted(three)).await, ["21952|21952"]);
+    let answer = server.ask(&sorted(&format!("{three}, distributed_ddl_queue d, distributed_ddl_queue e"))).await;
+    assert_eq!(answer.code, codes::MEMORY_LIMIT_EXCEEDED, "{answer:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_query_stops_when_its_client_leaves_and_never_holds_up_select_1() {
     let server = serve("--query-timeout 1000 --max-concurrent-queries 1").await;
     let leave_when_busy = async || {

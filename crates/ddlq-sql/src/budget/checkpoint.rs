@@ -41,6 +41,8 @@ pub(super) enum Consumer {
     JoinLeft { key_bytes: usize, left_rows: Arc<AtomicUsize> },
     /// It can repeat any one row too, and can try each with every row of the left side, which it has read before.
     JoinRight { left_rows: Arc<AtomicUsize> },
+    /// It counts its own memory. But when that runs out, it sorts all that it has before it fails, and cannot be stopped.
+    Sort,
     /// It repeats each row for each item of these columns.
     Unnest { list_columns: Vec<usize>, is_recursive: bool },
     /// It may keep this many copies of every row, and add so many bytes to each.
@@ -159,7 +161,11 @@ impl Flow {
                 };
                 rows.clone().map(of_row).fold(0, usize::saturating_add)
             }
-            Consumer::Plain | Consumer::JoinLeft { .. } | Consumer::JoinRight { .. } | Consumer::Window { .. } => 0,
+            Consumer::Plain
+            | Consumer::Sort
+            | Consumer::JoinLeft { .. }
+            | Consumer::JoinRight { .. }
+            | Consumer::Window { .. } => 0,
         }
     }
 
@@ -186,6 +192,7 @@ impl Flow {
             Consumer::JoinRight { .. } => self.more_for_repeating(piece),
             Consumer::Window { copies, bytes_per_row } => self.bytes(rows) * copies + rows.len() * bytes_per_row,
             Consumer::Aggregate { final_bytes_per_row, .. } => rows.len() * final_bytes_per_row,
+            Consumer::Sort => return self.for_piece.budget.check_pool_has(2 * piece.get_array_memory_size()),
             Consumer::Plain | Consumer::Unnest { .. } => 0,
         };
         self.for_consumer.lock().grow(more_bytes)?;

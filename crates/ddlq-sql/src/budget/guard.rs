@@ -181,6 +181,8 @@ impl ScalarUDFImpl for Guard {
     }
 
     fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
+        // One rule of the optimizer can ask this millions of times for a nested expression, and this is the only way out.
+        self.meter.budget().check()?;
         self.function.return_field_from_args(arguments)
     }
 

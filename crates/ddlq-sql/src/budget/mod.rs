@@ -8,7 +8,8 @@
 //! - `meters` stand around the other expressions that can grow, and `matching` makes a function of `LIKE`.
 //! - `checkpoint` stands between any two operators, and `windows` around each costly window function.
 //!
-//! `expressions` and `operators` put these into a plan, and `session` has DataFusion call those two.
+//! `expressions` and `operators` put these into a plan, and `session` has DataFusion call those two. `nesting`
+//! refuses what no guard could stop.
 
 mod checkpoint;
 mod costs;
@@ -16,6 +17,7 @@ mod expressions;
 mod guard;
 mod matching;
 mod meters;
+pub(crate) mod nesting;
 mod operators;
 mod patterns;
 mod session;
@@ -103,6 +105,11 @@ impl Budget {
 
     pub(crate) fn empty_hold(&self) -> Hold {
         Hold { budget: self.clone(), bytes: 0 }
+    }
+
+    /// Fails if the pool could not now give this much to an operator that asks it directly.
+    fn check_pool_has(&self, bytes: usize) -> Result<()> {
+        self.0.memory.lock().reservation.new_empty().try_grow(bytes)
     }
 
     /// Counts `bytes` until the last copy of `array` is dropped.

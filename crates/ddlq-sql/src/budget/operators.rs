@@ -13,6 +13,7 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 
@@ -82,6 +83,8 @@ fn consumer(operator: &dyn ExecutionPlan, side: usize, size: &PlanSize, left_row
         window(2, whole.window_expr().len())
     } else if let Some(running) = operator.downcast_ref::<BoundedWindowAggExec>() {
         window(1, running.window_expr().len())
+    } else if operator.is::<SortExec>() && operator.fetch().is_none() {
+        Consumer::Sort
     } else if operator.name().contains("Join") && side == 0 {
         Consumer::JoinLeft { key_bytes: size.join_key_bytes, left_rows: Arc::clone(left_rows) }
     } else if operator.name().contains("Join") {

@@ -44,7 +44,7 @@ pub(super) fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) ->
 }
 
 /// The name of a function, if it has one part.
-pub(super) fn function_name(function: &Function) -> &str {
+pub(crate) fn function_name(function: &Function) -> &str {
     if let [part] = &function.name.0[..] { part.as_ident().map_or("", |ident| &ident.value) } else { "" }
 }
 

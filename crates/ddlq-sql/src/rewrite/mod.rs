@@ -19,5 +19,6 @@ mod select;
 mod server_column;
 mod special;
 
+pub(crate) use build::function_name;
 pub(crate) use queries::statement;
 pub(crate) use rewriter::Surroundings;
