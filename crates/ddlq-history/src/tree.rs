@@ -80,7 +80,10 @@ impl Znode {
 
     /// Frees the room for children that will never come.
     pub(crate) fn shrink(&mut self) {
-        self.children.shrink_to_fit();
+        // `shrink_to_fit` may leave them where they are, and mimalloc does so unless that wastes half.
+        let mut exact = VecDeque::with_capacity(self.children.len());
+        exact.append(&mut self.children);
+        self.children = exact;
         self.children.iter_mut().for_each(Self::shrink);
     }
 
