@@ -117,18 +117,35 @@ impl Entry {
             Err(fault) => Some(fault),
             Ok(version) => {
                 entry.version = version;
-                let fault = entry.read_fields(&mut lines).err();
-                let known = matches!(version, 1 | 2 | 4..=Self::MAX_VERSION);
-                if known { fault } else { Some(EntryError::UnknownVersion(version)) }
+                let fault = entry.read_fields(&mut lines, None).err();
+                if Self::is_known_version(version) { fault } else { Some(EntryError::UnknownVersion(version)) }
             }
         };
         (entry, fault)
     }
 
-    fn read_fields(&mut self, lines: &mut Lines) -> Result<(), EntryError> {
+    /// The entry with its `hosts` left empty, if it has no fault and lists exactly these. Reading a long list of hosts takes
+    /// longer than all the rest, and most entries have the list of the one before.
+    pub fn parse_if_for(hosts: &HostsLine, data: &[u8]) -> Option<Self> {
+        let mut lines = Lines { data, offset: 0 };
+        lines.label("version: ").ok()?;
+        let mut entry = Self { version: lines.number().ok()?, ..Self::default() };
+        entry.read_fields(&mut lines, Some(hosts)).ok()?;
+        Self::is_known_version(entry.version).then_some(entry)
+    }
+
+    fn is_known_version(version: u64) -> bool {
+        matches!(version, 1 | 2 | 4..=Self::MAX_VERSION)
+    }
+
+    fn read_fields(&mut self, lines: &mut Lines, expected_hosts: Option<&HostsLine>) -> Result<(), EntryError> {
         lines.label("query: ")?;
         self.query = unescape(lines.line()?);
-        if self.version == 1 || lines.rest().starts_with(b"h") {
+        if let Some(HostsLine(line)) = expected_hosts {
+            if !lines.accept(line) {
+                return Err(lines.expected("the same hosts"));
+            }
+        } else if self.version == 1 || lines.rest().starts_with(b"h") {
             lines.label("hosts: ")?;
             self.hosts = lines.array()?;
         }
@@ -176,7 +193,7 @@ impl Entry {
         line("version: ", self.version.to_string().as_bytes());
         line("query: ", &escaped(&self.query));
         if self.version == 1 || !self.hosts.is_empty() {
-            line("hosts: ", &array(&self.hosts));
+            line("hosts: ", array(&self.hosts).as_bytes());
         }
         line("initiator: ", self.initiator.as_bytes());
         if let (2.., Some(settings)) = (self.version, &self.settings) {
@@ -199,7 +216,7 @@ impl Entry {
         }
         if self.version >= 8 {
             line("initiator_user: ", self.initiator_user.as_bytes());
-            line("initiator_roles: ", &array(&self.initiator_roles));
+            line("initiator_roles: ", array(&self.initiator_roles).as_bytes());
         }
         out
     }
@@ -215,15 +232,27 @@ impl Entry {
     }
 }
 
+/// A list of hosts as an entry writes it, for [`Entry::parse_if_for`].
+#[derive(Clone, Debug)]
+pub struct HostsLine(String);
+
+impl HostsLine {
+    /// `None` if one of the escaped ids is malformed.
+    pub fn new(ids: &[String]) -> Option<Self> {
+        ids.iter().try_for_each(|id| HostId::check(id)).ok()?;
+        Some(Self(format!("hosts: {}\n", array(ids))))
+    }
+}
+
 fn escaped(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     escape_into(&mut out, text);
     out
 }
 
-fn array(items: &[String]) -> Vec<u8> {
+fn array(items: &[String]) -> String {
     let quoted: Vec<_> = items.iter().map(|item| crate::escape::quote_string(item)).collect();
-    format!("[{}]", quoted.join(",")).into_bytes()
+    format!("[{}]", quoted.join(","))
 }
 
 struct Lines<'a> {

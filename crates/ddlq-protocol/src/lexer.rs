@@ -55,6 +55,7 @@ impl Token<'_> {
     }
 
     /// Whether it is this symbol, or this keyword in any letter case.
+    #[inline]
     pub fn is(&self, text: &str) -> bool {
         matches!(self.kind, TokenKind::Word | TokenKind::Symbol) && self.text.eq_ignore_ascii_case(text)
     }
@@ -124,7 +125,10 @@ pub fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
 
 /// The tokens of `sql` that are not white space or comments.
 pub fn significant(sql: &str) -> Vec<Token<'_>> {
-    tokens(sql).filter(|token| !token.is_blank()).collect()
+    const USUAL_STATEMENT: usize = 32;
+    let mut significant = Vec::with_capacity(USUAL_STATEMENT);
+    significant.extend(tokens(sql).filter(|token| !token.is_blank()));
+    significant
 }
 
 /// Splits `tokens` at the commas outside brackets.
@@ -163,12 +167,15 @@ pub fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
 
 /// The kind and length of the token that `rest` starts with. No length means that it is never closed.
 fn measure(rest: &str, first: char) -> (TokenKind, Option<usize>) {
-    let run = |part: fn(char) -> bool| Some(rest.find(|c| !part(c)).unwrap_or(rest.len()));
     let through = |closer: char| rest.find(closer).map(|at| at + closer.len_utf8());
     match first {
-        _ if is_space(first) => (TokenKind::Space, run(is_space)),
-        _ if ["--", "//", "# ", "#!", "#\n", "#\r", "#\t"].iter().any(|opener| rest.starts_with(opener)) => {
-            (TokenKind::Comment, run(|c| c != '\n' && c != '\r'))
+        // The commonest comes first.
+        'a'..='z' | 'A'..='Z' => (TokenKind::Word, Some(word_length(rest))),
+        _ if is_space(first) => (TokenKind::Space, Some(run_length(rest, is_space))),
+        '-' | '/' | '#'
+            if ["--", "//", "# ", "#!", "#\n", "#\r", "#\t"].iter().any(|opener| rest.starts_with(opener)) =>
+        {
+            (TokenKind::Comment, Some(run_length(rest, |c| c != '\n' && c != '\r')))
         }
         '/' if rest.starts_with("/*") => (TokenKind::Comment, block_comment_length(rest.as_bytes())),
         '\'' => (TokenKind::String, quoted_length(rest.as_bytes())),
@@ -185,9 +192,17 @@ fn measure(rest: &str, first: char) -> (TokenKind, Option<usize>) {
             let is_number = digits.parse::<f64>().is_ok() || digits.starts_with("0x") || digits.starts_with("0b");
             (if is_number { TokenKind::Number } else { TokenKind::Word }, Some(length))
         }
-        _ if is_word_char(first) => (TokenKind::Word, run(|c| is_word_char(c) || c == '$')),
+        _ if is_word_char(first) => (TokenKind::Word, Some(word_length(rest))),
         _ => (TokenKind::Symbol, Some(first.len_utf8())),
     }
+}
+
+fn run_length(text: &str, is_part: impl Fn(char) -> bool) -> usize {
+    text.find(|c| !is_part(c)).unwrap_or(text.len())
+}
+
+fn word_length(text: &str) -> usize {
+    run_length(text, |c| is_word_char(c) || c == '$')
 }
 
 fn is_space(c: char) -> bool {

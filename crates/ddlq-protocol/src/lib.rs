@@ -28,7 +28,7 @@ mod status;
 pub mod time;
 
 pub use cluster::{Cluster, Replica, Shard, Topology};
-pub use entry::{Entry, EntryError, Tracing};
+pub use entry::{Entry, EntryError, HostsLine, Tracing};
 pub use host::{HostId, HostIdError};
 pub use paths::{
     AckScope, ENTRY_PREFIX, EntryPaths, QueuePaths, ShardPaths, entry_name, entry_number, is_entry_name, late_ack_name,

@@ -17,7 +17,8 @@ impl<'a> Tokens<'a> {
     pub(super) fn new(text: &'a str, from: usize) -> Self {
         let mut all = lexer::significant(&text[from..]);
         let mut next_sibling: Vec<_> = (1..=all.len()).collect();
-        let mut literals_before = vec![0];
+        let mut literals_before = Vec::with_capacity(all.len() + 1);
+        literals_before.push(0);
         let mut open = Vec::new();
         for (at, token) in all.iter_mut().enumerate() {
             token.start += from;

@@ -98,7 +98,8 @@ impl<'a> Statement<'a> {
             depth += token.nesting();
             before.min(depth) <= 0
         };
-        let outer = tokens.iter().copied().filter(is_outer).collect();
+        let mut outer = tokens.clone();
+        outer.retain(is_outer);
         let mut statement = Self { sql, tokens, outer, on_cluster: None };
         if let Some(at) = statement.find_clause() {
             let clause: Vec<_> = statement.outer.drain(at..at + 3).collect();

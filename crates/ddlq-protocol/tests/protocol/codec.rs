@@ -1,4 +1,6 @@
-use ddlq_protocol::{Cluster, Entry, EntryError, HostId, Outcome, Statement, Topology, Tracing, lexer, mask, settings};
+use ddlq_protocol::{
+    Cluster, Entry, EntryError, HostId, HostsLine, Outcome, Statement, Topology, Tracing, lexer, mask, settings,
+};
 use proptest::prelude::*;
 
 const UNTRACED: &str = "tracing: 00000000-0000-0000-0000-000000000000\n0\n\n0\n";
@@ -129,6 +131,18 @@ proptest! {
     fn marks_round_trip(code: i32, message in "(?s).*") {
         let outcome = Outcome { code, message };
         prop_assert_eq!(Outcome::parse(&outcome.to_bytes()), Ok(outcome));
+    }
+
+    #[test]
+    fn a_known_list_of_hosts_changes_nothing_that_is_read(at in 0..300usize, cut in 0..3usize, noise in ".{0,2}") {
+        let mut bytes = text_of(8).into_bytes();
+        let whole = Entry::parse(&bytes).unwrap();
+        let line = HostsLine::new(&whole.hosts).unwrap();
+        prop_assert!(Entry::parse_if_for(&line, &bytes).is_some());
+        bytes.splice(at..at + cut, noise.into_bytes());
+        if let Some(entry) = Entry::parse_if_for(&line, &bytes) {
+            prop_assert_eq!(Entry::parse(&bytes), Ok(Entry { hosts: whole.hosts, ..entry }));
+        }
     }
 
     #[test]

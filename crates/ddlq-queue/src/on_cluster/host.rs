@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use ddlq_protocol::{HostId, escape};
+use ddlq_protocol::{Entry, EntryError, HostId, HostsLine, escape};
 
 /// A host as a znode names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -125,16 +125,39 @@ impl HostList {
 
 /// The lists of the entries that were just read. Entries for one cluster share one, which saves most of their memory.
 #[derive(Default)]
-pub(crate) struct RecentHostLists(Vec<Arc<HostList>>);
+pub(crate) struct RecentHostLists {
+    lists: Vec<Arc<HostList>>,
+    /// The newest of them, which the next entry most likely has too.
+    newest: Option<(HostsLine, Arc<HostList>)>,
+}
+
+/// An entry whose hosts have been moved to a shared list.
+pub(super) struct ParsedEntry {
+    pub(super) entry: Entry,
+    pub(super) hosts: Arc<HostList>,
+    pub(super) fault: Option<EntryError>,
+}
 
 impl RecentHostLists {
-    pub(super) fn list_for(&mut self, ids: Vec<String>) -> Arc<HostList> {
+    pub(super) fn parse(&mut self, data: &[u8]) -> ParsedEntry {
+        if let Some((line, hosts)) = &self.newest
+            && let Some(entry) = Entry::parse_if_for(line, data)
+        {
+            return ParsedEntry { entry, hosts: Arc::clone(hosts), fault: None };
+        }
+        let (mut entry, fault) = Entry::salvage(data);
+        let hosts = self.list_for(std::mem::take(&mut entry.hosts));
+        ParsedEntry { entry, hosts, fault }
+    }
+
+    fn list_for(&mut self, ids: Vec<String>) -> Arc<HostList> {
         const LISTS_COMPARED: usize = 8;
-        if let Some(list) = self.0.iter().rev().take(LISTS_COMPARED).find(|list| list.ids_as_written == ids) {
+        if let Some(list) = self.lists.iter().rev().take(LISTS_COMPARED).find(|list| list.ids_as_written == ids) {
             return Arc::clone(list);
         }
         let list = Arc::new(HostList::new(ids));
-        self.0.push(Arc::clone(&list));
+        self.newest = HostsLine::new(&list.ids_as_written).map(|line| (line, Arc::clone(&list)));
+        self.lists.push(Arc::clone(&list));
         list
     }
 }

@@ -8,7 +8,7 @@ use ddlq_protocol::escape::quote_string;
 use ddlq_protocol::{Entry, EntryError, Kind, Statement, Timestamp, mask, script, settings};
 use ddlq_store::{Node, Stat, StoreError};
 
-use super::host::{Host, HostList, RecentHostLists};
+use super::host::{Host, HostList, ParsedEntry, RecentHostLists};
 use crate::secrets::Secrets;
 use crate::text::shorten;
 
@@ -98,7 +98,7 @@ impl Submission {
                 return Self { name: name.into(), fault: Some(error.to_string()), is_hidden: true, ..Self::default() };
             }
         };
-        let (entry, fault) = Entry::salvage(&node.data);
+        let ParsedEntry { entry, hosts, fault } = recent_hosts.parse(&node.data);
         let query = entry.query_text();
         let statement = Statement::new(&query);
         let settings_line = String::from_utf8_lossy(entry.settings.as_deref().unwrap_or_default());
@@ -122,7 +122,7 @@ impl Submission {
             fault: fault.map(|fault| fault.to_string()),
             is_hidden: false,
             has_directories: node.stat.num_children >= 2,
-            hosts: recent_hosts.list_for(entry.hosts),
+            hosts,
         }
     }
 

@@ -7,7 +7,7 @@ use ddlq_store::{Expect, Meter, Node, StoreError};
 
 use super::gaps::{Gap, Gaps};
 use super::search::{LastSearch, SearchOptions};
-use crate::{Queue, Result};
+use crate::{Queue, Reading, Result, Submission};
 
 /// The replicated tables and Replicated databases of the ensemble that a queue is in. Cloning is cheap, and clones
 /// share what they remember of where those are.
@@ -20,13 +20,21 @@ pub struct Replication {
     pub(crate) queue: Queue,
     pub(super) options: Arc<SearchOptions>,
     pub(super) last_search: Arc<Mutex<Arc<LastSearch>>>,
+    /// All of the queue's entries, oldest first, if the caller has only just read them.
+    pub(super) entries_at_hand: Option<Arc<[Arc<Submission>]>>,
     gaps: Gaps,
 }
 
 impl Replication {
     /// The statements in `queue` help to find tables, and to follow their renames. The queue need not exist.
     pub fn new(queue: Queue, options: SearchOptions) -> Self {
-        Self { queue, options: Arc::new(options), last_search: Arc::default(), gaps: Gaps::default() }
+        Self {
+            queue,
+            options: Arc::new(options),
+            last_search: Arc::default(),
+            entries_at_hand: None,
+            gaps: Gaps::default(),
+        }
     }
 
     /// The same, with its requests counted on `meter`.
@@ -37,6 +45,12 @@ impl Replication {
     /// The same, with what it cannot see added to `gaps`.
     pub fn with_gaps(self, gaps: Gaps) -> Self {
         Self { gaps, ..self }
+    }
+
+    /// The same, for a search right after `reading` of its queue. That search does not read the entries again.
+    pub(crate) fn with_entries_of(&self, reading: &Reading) -> Self {
+        let entries = reading.entries.iter().map(|entry| Arc::clone(&entry.submission)).collect();
+        Self { entries_at_hand: Some(entries), ..self.clone() }
     }
 
     /// The queue that it was made with.

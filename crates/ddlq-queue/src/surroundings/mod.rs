@@ -51,17 +51,18 @@ impl Replication {
     }
 
     async fn read_noting_gaps(&self, stuck_after: Duration) -> Result<Reading> {
-        let read_queue = async {
-            match self.database_at_queue_path().await? {
-                Some(database) => Ok(self.read_logs(vec![database]).await?.remove(0)),
-                None => self.queue.read_all().await,
+        let (mut reading, (roots, databases)) = match self.database_at_queue_path().await? {
+            Some(database) => {
+                (self.read_logs(vec![database]).await?.remove(0), self.find_tables_and_databases().await?)
+            }
+            None => {
+                let reading = self.queue.read_all().await?;
+                let found = self.with_entries_of(&reading).find_tables_and_databases().await?;
+                (reading, found)
             }
         };
-        let read_replicas = async {
-            let (roots, databases) = self.find_tables_and_databases().await?;
-            futures::try_join!(self.survey_tables(&roots), self.databases(&roots, &databases))
-        };
-        let (mut reading, (survey, mut databases)) = futures::try_join!(read_queue, read_replicas)?;
+        let (survey, mut databases) =
+            futures::try_join!(self.survey_tables(&roots), self.databases(&roots, &databases))?;
 
         let known_hosts = self.known_hosts(&reading).await?;
         let mut notes = Vec::new();

@@ -36,6 +36,9 @@ impl Replication {
 
     /// The entries that create, drop or rename something, oldest first.
     async fn naming_submissions(&self) -> Result<Vec<Arc<Submission>>> {
+        if let Some(entries) = &self.entries_at_hand {
+            return Ok(self.those_that_name(entries.iter().cloned()));
+        }
         let mut names = match self.queue.newest_entry_names(usize::MAX).await {
             Err(QueueError::Store(error)) if !error.is_connection_fault() => {
                 self.note_refusal(self.queue.paths().queue(), &error);
@@ -45,18 +48,23 @@ impl Replication {
         };
         names.reverse();
         let read = |names: Vec<String>| async move {
-            let mut submissions = Vec::new();
-            for entry in self.queue.submissions(&names).await? {
-                let Submission { name, kind, fault, is_hidden, .. } = &*entry.submission;
-                if matches!(kind, Some(Kind::Create | Kind::Drop | Kind::Rename)) {
-                    submissions.push(entry.submission);
-                } else if let Some(refusal) = fault.clone().filter(|_| *is_hidden) {
-                    self.note_unreadable(&self.queue.paths().entry(name), refusal);
-                }
-            }
-            Ok(submissions)
+            let entries = self.queue.submissions(&names).await?;
+            Ok(self.those_that_name(entries.into_iter().map(|entry| entry.submission)))
         };
         stream::iter(batches(names)).map(read).buffered(2).try_concat().await
+    }
+
+    fn those_that_name(&self, submissions: impl Iterator<Item = Arc<Submission>>) -> Vec<Arc<Submission>> {
+        let mut naming = Vec::new();
+        for submission in submissions {
+            let Submission { name, kind, fault, is_hidden, .. } = &*submission;
+            if matches!(kind, Some(Kind::Create | Kind::Drop | Kind::Rename)) {
+                naming.push(submission);
+            } else if let Some(refusal) = fault.clone().filter(|_| *is_hidden) {
+                self.note_unreadable(&self.queue.paths().entry(name), refusal);
+            }
+        }
+        naming
     }
 }
 
