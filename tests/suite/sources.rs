@@ -40,6 +40,30 @@ fn exactly_one_source_is_needed_and_a_typed_one_wins() {
     );
 }
 
+#[test]
+fn a_drill_goes_on_where_it_stopped_and_never_reaches_an_ensemble() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let drill = ["--drill", folder.path().to_str().unwrap()];
+    let run = |arguments: &[&str]| {
+        let mut command = ddlq_command(&[arguments, &drill].concat());
+        Output::of(command.env("DDLQ_ZOOKEEPER", format!("127.0.0.1:{}", free_port())).current_dir(&folder))
+    };
+    run(&["remove", "--entry", "1", "--yes"]).success();
+    run(&["submit", "--timeout", "0", "CREATE DATABASE later ON CLUSTER main"]).success();
+    assert_eq!(
+        rows(&drill, "SELECT entry, waiting FROM ddl_entries"),
+        ["query-0000000000|0", "query-0000000002|1", "query-0000000003|1"]
+    );
+    run(&["doctor", "--zookeeper", "127.0.0.1:1"]).fails_with(&["only one"]);
+    let config = folder.path().join("config.xml");
+    std::fs::write(&config, "<clickhouse/>").unwrap();
+    Output::of(ddlq_command(&["doctor"]).env("DDLQ_DRILL", folder.path()).env("DDLQ_CONFIG", config))
+        .fails_with(&["more than one source"]);
+
+    std::fs::write(folder.path().join("ddlq-drill.jsonl"), "nonsense").unwrap();
+    run(&["doctor"]).fails_with(&["to start the drill anew"]);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wrong_queue_path_suggests_the_right_one() {
     let address = ZooKeeper::shared().new_address().await;

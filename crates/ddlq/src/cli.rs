@@ -106,15 +106,35 @@ impl Cli {
         }
         let command_for_one = (!command.takes_a_fleet()).then_some(&*self.command_name);
         let sources = Sources::open(self.source, &self.fleet, command.use_of_history(), command_for_one).await?;
+        let may_write = command.may_write();
         let result = run_on(&sources, command).await;
+        // Also after a failure: a statement that has timed out stays queued.
+        let saved = match sources.only() {
+            Some(source) if may_write => source.save_drill().await,
+            _ => Ok(()),
+        };
         sources.close().await;
-        result
+        saved.and(result)
     }
 }
 
 impl Command {
     fn takes_a_fleet(&self) -> bool {
         matches!(self, Self::Shell(_) | Self::Query(_) | Self::Doctor(_) | Self::Serve(_) | Self::Record(_))
+    }
+
+    /// The shell writes only to the demo and the drill.
+    fn may_write(&self) -> bool {
+        matches!(
+            self,
+            Self::Shell(_)
+                | Self::Submit(_)
+                | Self::Kill(_)
+                | Self::Skip(_)
+                | Self::Ack(_)
+                | Self::Remove(_)
+                | Self::Clean(_)
+        )
     }
 
     fn use_of_history(&self) -> HistoryUse {

@@ -48,9 +48,7 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     ddlq_store::install_tls_provider();
-    // The demo's workers would log into the middle of its results.
-    let level = if cli.source.demo { "ddlq=info,ddlq_executor=off" } else { "ddlq=info" };
-    let filter = EnvFilter::try_from_env("DDLQ_LOG").unwrap_or_else(|_| EnvFilter::new(level));
+    let filter = EnvFilter::try_from_env("DDLQ_LOG").unwrap_or_else(|_| EnvFilter::new("ddlq=info"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| output::LogWriter).with_target(false);
     log.with_ansi(output::use_colour(&std::io::stderr())).init();
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;

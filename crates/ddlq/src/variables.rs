@@ -39,7 +39,7 @@ pub fn is_on(variable: &str) -> bool {
 /// tables, since the others use it beside the ensemble.
 pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
     let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
-    if is_typed("zookeeper") || is_typed("snapshot") || is_typed("demo") {
+    if ["zookeeper", "snapshot", "demo", "drill"].into_iter().any(is_typed) {
         if !is_typed("zookeeper") {
             source.zookeeper = None;
         }
@@ -50,13 +50,17 @@ pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
         if !is_typed("history") && !is_typed("zookeeper") {
             source.history = None;
         }
+        if !is_typed("drill") {
+            source.drill = None;
+        }
         source.demo = is_typed("demo");
-        if source.demo && !is_typed("config") {
+        if source.is_demo() && !is_typed("config") {
             source.config = None;
         }
     } else if is_typed("history") && !is_typed("config") {
         source.snapshot = None;
         source.demo = false;
+        source.drill = None;
         if matches!(matches.subcommand_name(), None | Some("query" | "shell" | "dump")) {
             source.zookeeper = None;
             source.config = None;
@@ -75,7 +79,7 @@ pub fn prefer_typed_source(source: &mut SourceArgs, matches: &ArgMatches) {
 /// What is typed wins over variables in the choice between a fleet and one source too. Where variables name both, neither wins.
 pub fn prefer_typed_fleet(fleet: &mut FleetArgs, source: &mut SourceArgs, matches: &ArgMatches) {
     let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
-    let has_typed_source = ["zookeeper", "config", "snapshot", "demo", "all_queues"].into_iter().any(is_typed);
+    let has_typed_source = ["zookeeper", "config", "snapshot", "demo", "drill", "all_queues"].into_iter().any(is_typed);
     if has_typed_source && !is_typed("fleet") {
         fleet.fleet = None;
     }
@@ -84,10 +88,11 @@ pub fn prefer_typed_fleet(fleet: &mut FleetArgs, source: &mut SourceArgs, matche
         source.config = None;
         source.snapshot = None;
         source.demo = false;
+        source.drill = None;
         fleet.all_queues = false;
     }
     // Each of these names one queue, so there is nothing to search for.
-    if ["queue_path", "snapshot", "demo"].into_iter().any(is_typed) && !is_typed("all_queues") {
+    if ["queue_path", "snapshot", "demo", "drill"].into_iter().any(is_typed) && !is_typed("all_queues") {
         fleet.all_queues = false;
     }
     if is_typed("all_queues") && !is_typed("queue_path") {

@@ -14,6 +14,7 @@ fn the_demo_has_a_stuck_mutation_and_a_database_that_a_host_is_behind_in() {
     let mutations = "SELECT host, dateDiff('hour', create_time, now()), parts_to_do FROM mutations WHERE NOT is_done";
     assert_eq!(demo(mutations), ["ch-1|3|1", "ch-2|3|1"]);
     assert_eq!(demo("SELECT host FROM replicas WHERE is_readonly"), ["ch-4"]);
+    assert!(!ddlq(&["doctor", "--demo"]).stdout.contains("could not be compared"));
     assert_eq!(
         demo("SELECT database, host, replication_lag FROM database_replicas WHERE NOT is_active"),
         ["analytics|ch-4|2"]

@@ -33,6 +33,9 @@ pub struct SourceArgs {
     /// An embedded cluster whose queue is stuck
     #[arg(long, global = true)]
     pub demo: bool,
+    /// A smaller demo to practise repairs on. It remembers them in this directory
+    #[arg(long, global = true, value_name = "DIR")]
+    pub drill: Option<PathBuf>,
     /// The queue's znode [default: /clickhouse/task_queue/ddl]
     #[arg(long, global = true, value_name = "PATH")]
     pub queue_path: Option<String>,
@@ -133,15 +136,20 @@ pub struct ConnectionArgs {
 }
 
 impl SourceArgs {
+    /// Whether the source is an embedded cluster: the demo or the drill.
+    pub fn is_demo(&self) -> bool {
+        self.demo || self.drill.is_some()
+    }
+
     /// Whether they say where the znodes are, other than in a history.
     pub fn names_a_source(&self) -> bool {
-        self.zookeeper.is_some() || self.config.is_some() || self.snapshot.is_some() || self.demo
+        self.zookeeper.is_some() || self.config.is_some() || self.snapshot.is_some() || self.is_demo()
     }
 
     /// Whether the znodes come from the history, rather than from a source beside it.
     pub fn is_history_alone(&self) -> bool {
         let is_live = self.zookeeper.is_some() || self.config.is_some();
-        self.history.is_some() && self.snapshot.is_none() && !self.demo && (!is_live || self.now.is_some())
+        self.history.is_some() && self.snapshot.is_none() && !self.is_demo() && (!is_live || self.now.is_some())
     }
 
     /// For a query of the same snapshot or history, if one is read.
@@ -176,6 +184,7 @@ impl SourceArgs {
         let file = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let values = [
             ("--zookeeper", self.zookeeper.clone().or(needs_placeholder.then(|| "HOST:PORT".into()))),
+            ("--drill", file(&self.drill)),
             ("--config", file(&self.config)),
             ("--history", file(&self.history)),
             ("--queue-path", path(&self.queue_path, paths.queue())),

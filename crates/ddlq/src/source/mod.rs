@@ -62,16 +62,23 @@ impl Source {
             arguments.history.as_ref().filter(|_| arguments.is_history_alone() && history_use != HistoryUse::Writes);
         let is_one_of_many = shared.is_some();
         let mut live = None;
-        let store: Arc<dyn Store> = match (&arguments.zookeeper, &arguments.snapshot, arguments.demo) {
+        let store: Arc<dyn Store> = match (&arguments.zookeeper, &arguments.snapshot, arguments.is_demo()) {
             _ if let Some(directory) = history_as_source => {
                 let history = history::open(directory, &arguments, zone, &history_use).await?;
                 config.paths = history.paths();
                 history
             }
+            // A report on the drill must not pass for one on the config's cluster.
+            _ if arguments.drill.is_some() && arguments.config.is_some() => {
+                bail!("more than one source given; leave out --drill and DDLQ_DRILL, or --config and DDLQ_CONFIG")
+            }
             (None, None, true) => {
                 config.topology = demo::topology();
                 config.paths = QueuePaths::default();
-                demo::start().await?
+                match &arguments.drill {
+                    Some(directory) => demo::drill::start(directory).await?,
+                    None => demo::start().await?,
+                }
             }
             (None, Some(path), false) => {
                 let snapshot =
@@ -97,7 +104,7 @@ impl Source {
                     None => Arc::new(ZooKeeperStore::new(settings)),
                 }
             }
-            _ => bail!("more than one source given; use only one of --zookeeper, --snapshot and --demo"),
+            _ => bail!("more than one source given; use only one of --zookeeper, --snapshot, --demo and --drill"),
         };
         let paths = QueuePaths::new(
             arguments.queue_path.as_deref().unwrap_or(config.paths.queue()),
@@ -130,6 +137,14 @@ impl Source {
         let host_urls = arguments.servers.host_urls(&config.topology)?;
         let subdirectory = arguments.name.clone();
         Ok(Self { queue, config, zone, arguments, host_urls, live, subdirectory })
+    }
+
+    /// Keeps a drill's znodes for the next command.
+    pub async fn save_drill(&self) -> Result<()> {
+        match &self.arguments.drill {
+            Some(directory) => demo::drill::save(self.queue.store(), directory).await,
+            None => Ok(()),
+        }
     }
 
     /// Its name in its fleet. Empty if it is in none.
@@ -213,7 +228,7 @@ impl Source {
 
     /// The clusters, which `command` cannot do without.
     pub fn topology(&self, command: &str) -> Result<ddlq_protocol::Topology> {
-        if self.arguments.config.is_none() && !self.arguments.demo {
+        if self.arguments.config.is_none() && !self.arguments.is_demo() {
             bail!("ddlq {command} needs the clusters; give a ClickHouse server's config with --config FILE");
         }
         Ok(self.config.topology.clone())

@@ -12,7 +12,8 @@ use ddlq_protocol::replication::{DatabasePaths, TablePaths, names};
 use ddlq_protocol::{Entry, HostId, Outcome, Timestamp, Tracing, entry_name, path};
 use ddlq_store::{CreateMode, MemoryStore, Session, Store};
 
-use super::{hosts, set_clock};
+use super::hosts;
+use super::past::set_clock;
 
 const DOWN: &str = "ch-4";
 const CREATED_MINUTES_AGO: u64 = 30 * 24 * 60;

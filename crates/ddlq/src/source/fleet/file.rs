@@ -14,7 +14,7 @@ use crate::source::SourceArgs;
 use crate::variables::takes_a_path;
 
 /// Each source says for itself where its znodes are.
-const NEVER_SHARED: [&str; 4] = ["zookeeper", "config", "snapshot", "demo"];
+const NEVER_SHARED: [&str; 5] = ["zookeeper", "config", "snapshot", "demo", "drill"];
 /// Queries and a fleet's report have one of each.
 const ONLY_SHARED: [&str; 1] = ["timezone"];
 
