@@ -21,6 +21,7 @@ mod incidents;
 mod initiator;
 mod keeper_faults;
 mod limits;
+mod manual;
 mod nested_queries;
 mod pushdown;
 mod real_clickhouse;

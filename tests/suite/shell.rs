@@ -23,6 +23,12 @@ impl Terminal {
             .await
     }
 
+    /// All that it has shown, without colours, once that includes `text`.
+    pub async fn scrollback_up_to(&self, text: &str) -> String {
+        let capture = ["capture-pane", "-p", "-J", "-S", "-"];
+        eventually(text, async || Some(self.tmux(&capture)).filter(|screen| screen.contains(text))).await
+    }
+
     async fn type_at_prompt(&self, keys: &[&str]) {
         // datafusion-cli's prompt shows a hint while it is empty.
         let is_at_prompt = |screen: &str| screen.ends_with("ddlq>") || screen.ends_with("\\q to quit");
