@@ -11,7 +11,7 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 port, token = sys.argv[1:]
 WAITING = """SELECT entry, port, status, query_create_time, exception_code FROM system.distributed_ddl_queue
     WHERE status != 'Finished' ORDER BY entry, port LIMIT 1"""
-CREATED = datetime.datetime(2026, 12, 25, 7, 29, 52)  # noqa: DTZ001
+CREATED = datetime.datetime(2026, 12, 25, 7, 29, 52)
 
 
 def connect(**options):

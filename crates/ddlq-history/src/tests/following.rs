@@ -27,7 +27,7 @@ async fn change_something(scene: &Scene, queue: &Queue, random: &mut fastrand::R
             scene.session.delete(&scene.paths.liveness_marker(&id)).await.unwrap();
         }
         4 => scene.online(&[host]).await,
-        5 => drop(queue.acknowledge(&*scene.session, &entry, None).await.unwrap()),
+        5 => queue.acknowledge(&*scene.session, &entry, None).await.unwrap(),
         6 => scene.remove(&entry, &[]).await,
         _ => drop(scene.submit(SQL, BOTH).await),
     }

@@ -221,7 +221,7 @@ mod tests {
         names.extend(state.aggregate_functions().values().map(|function| function.name()));
         names.extend(state.window_functions().values().map(|function| function.name()));
         names.retain(|name| Growth::of(name) == Growth::Linear && !UNBOUNDED.contains(name));
-        let mut names: Vec<_> = names.into_iter().map(|name| crate::hidden::visible(name)).collect();
+        let mut names: Vec<_> = names.into_iter().map(crate::hidden::visible).collect();
         names.retain(|name| !REVIEWED.split_whitespace().any(|reviewed| reviewed == name));
         names.sort();
         names.dedup();
