@@ -55,6 +55,7 @@ fn a_drill_goes_on_where_it_stopped_and_never_reaches_an_ensemble() {
         ["query-0000000000|0", "query-0000000002|1", "query-0000000003|1"]
     );
     run(&["doctor", "--zookeeper", "127.0.0.1:1"]).fails_with(&["only one"]);
+    run(&["doctor", "--host-url", "http://127.0.0.1:1"]).fails_with(&["no servers"]);
     let config = folder.path().join("config.xml");
     std::fs::write(&config, "<clickhouse/>").unwrap();
     Output::of(ddlq_command(&["doctor"]).env("DDLQ_DRILL", folder.path()).env("DDLQ_CONFIG", config))

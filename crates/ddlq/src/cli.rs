@@ -106,11 +106,11 @@ impl Cli {
         }
         let command_for_one = (!command.takes_a_fleet()).then_some(&*self.command_name);
         let sources = Sources::open(self.source, &self.fleet, command.use_of_history(), command_for_one).await?;
-        let may_write = command.may_write();
+        let may_change_a_drill = command.may_change_a_drill();
         let result = run_on(&sources, command).await;
         // Also after a failure: a statement that has timed out stays queued.
         let saved = match sources.only() {
-            Some(source) if may_write => source.save_drill().await,
+            Some(source) if may_change_a_drill => source.save_drill().await,
             _ => Ok(()),
         };
         sources.close().await;
@@ -123,17 +123,10 @@ impl Command {
         matches!(self, Self::Shell(_) | Self::Query(_) | Self::Doctor(_) | Self::Serve(_) | Self::Record(_))
     }
 
-    /// The shell writes only to the demo and the drill.
-    fn may_write(&self) -> bool {
+    fn may_change_a_drill(&self) -> bool {
         matches!(
             self,
-            Self::Shell(_)
-                | Self::Submit(_)
-                | Self::Kill(_)
-                | Self::Skip(_)
-                | Self::Ack(_)
-                | Self::Remove(_)
-                | Self::Clean(_)
+            Self::Submit(_) | Self::Kill(_) | Self::Skip(_) | Self::Ack(_) | Self::Remove(_) | Self::Clean(_)
         )
     }
 

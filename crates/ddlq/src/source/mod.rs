@@ -69,8 +69,8 @@ impl Source {
                 history
             }
             // A report on the drill must not pass for one on the config's cluster.
-            _ if arguments.drill.is_some() && arguments.config.is_some() => {
-                bail!("more than one source given; leave out --drill and DDLQ_DRILL, or --config and DDLQ_CONFIG")
+            _ if arguments.drill.is_some() && (arguments.config.is_some() || arguments.demo) => {
+                bail!("more than one source given; --drill and DDLQ_DRILL go with neither a config nor the demo")
             }
             (None, None, true) => {
                 config.topology = demo::topology();
@@ -135,6 +135,9 @@ impl Source {
             }
         }
         let host_urls = arguments.servers.host_urls(&config.topology)?;
+        if arguments.drill.is_some() && host_urls.is_some() {
+            bail!("the drill has no servers, and must not reach real ones; leave out --host-url and DDLQ_HOST_URL");
+        }
         let subdirectory = arguments.name.clone();
         Ok(Self { queue, config, zone, arguments, host_urls, live, subdirectory })
     }

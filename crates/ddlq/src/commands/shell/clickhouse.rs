@@ -45,7 +45,7 @@ pub async fn interact(sources: &Sources) -> Result<()> {
 
 /// Only the demo takes ON CLUSTER statements from the shell.
 fn demo_in(sources: &Sources) -> Option<Arc<Source>> {
-    sources.only().filter(|source| source.arguments.is_demo()).cloned()
+    sources.only().filter(|source| source.arguments.demo).cloned()
 }
 
 async fn run_timed(demo: Option<Arc<Source>>, sql: ClickHouseSql, script: String) -> Result<()> {
