@@ -102,7 +102,7 @@ async fn a_plan_that_would_grow_too_large_is_refused_by_its_size() {
     for (sql, limit) in [
         (
             format!("SELECT {}exception_code{} FROM distributed_ddl_queue", "ifNull(".repeat(28), ", 1)".repeat(28)),
-            "terms",
+            "nested expressions",
         ),
         (format!("SELECT count() FROM distributed_ddl_queue GROUP BY CUBE({})", keys.join(", ")), "grouping sets"),
         ("SELECT arrow_cast(NULL, 'FixedSizeList(2000000000, FixedSizeBinary(2000000000))')".into(), "a type"),
@@ -151,6 +151,8 @@ async fn expressions_whose_planning_doubles_with_each_level_are_refused() {
     assert!(answer.text.contains("limit on nested expressions"), "{answer:?}");
 
     // A chain of alternatives doubles nothing.
+    let any_port = (8900..9020).map(|port| format!("port = {port}")).collect::<Vec<_>>().join(" OR ");
+    assert_eq!(server.rows(&query(&format!("sum(if({any_port}, 1, 0))"), "ddl_hosts")).await.len(), 1);
     assert_eq!(server.rows(&query(&nested("if(port = 1, 1, @)", 25), "ddl_hosts")).await.len(), 3);
 }
 

@@ -192,7 +192,11 @@ impl Flow {
             Consumer::JoinRight { .. } => self.more_for_repeating(piece),
             Consumer::Window { copies, bytes_per_row } => self.bytes(rows) * copies + rows.len() * bytes_per_row,
             Consumer::Aggregate { final_bytes_per_row, .. } => rows.len() * final_bytes_per_row,
-            Consumer::Sort => return self.for_piece.budget.check_pool_has(2 * piece.get_array_memory_size()),
+            Consumer::Sort => {
+                // It will ask the pool for the piece, and for a sorted copy.
+                self.for_piece.budget.check_pool_has(2 * piece.get_array_memory_size())?;
+                0
+            }
             Consumer::Plain | Consumer::Unnest { .. } => 0,
         };
         self.for_consumer.lock().grow(more_bytes)?;

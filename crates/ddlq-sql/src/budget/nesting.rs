@@ -12,13 +12,14 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan};
-use datafusion::sql::sqlparser::ast::{self, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Visit, Visitor};
 
 use crate::rewrite::function_name;
 use crate::{Error, Result};
 
-/// At either limit, the longest step of planning takes about half a second.
+/// For the syntax: each visit to a term, times the square of its depth. At this limit one pass takes about half a second.
 const MAX_STEPS: usize = 2_000_000;
+/// For the plan: the visits alone.
 const MAX_VISITS: usize = 40_000;
 /// A term that is visited no more often is left to the limit on a plan's size.
 const USUAL_VISITS: usize = 4;
@@ -79,6 +80,7 @@ struct SyntaxCounter {
 struct Level {
     shape: Shape,
     visits_to_parts: usize,
+    /// How many levels ask for the type of their parts. A long chain of `AND` or `OR` is cheap, and does not count.
     depth: usize,
     /// How many levels there are from the outermost function, `CASE` or subquery down to this one.
     named_depth: usize,
@@ -93,11 +95,12 @@ impl Level {
             ast::Expr::Function(call) if is_like_coalesce(function_name(call)) => Shape::Coalesce,
             _ => Shape::Other,
         };
+        let is_and_or = matches!(expr, ast::Expr::BinaryOp { op: BinaryOperator::And | BinaryOperator::Or, .. });
         let is_named = outer.named_depth > 0 || shape != Shape::Other || matches!(expr, ast::Expr::Function(_));
         Self {
             shape,
             visits_to_parts: outer.visits_to_parts.saturating_mul(shape.visits_to_parts(outer.shape)),
-            depth: outer.depth + 1,
+            depth: outer.depth + usize::from(!is_and_or),
             named_depth: outer.named_depth + usize::from(is_named),
         }
     }
@@ -169,6 +172,7 @@ fn definitions_in(node: &LogicalPlan) -> Result<Definitions> {
 #[derive(Default)]
 struct Count {
     all: usize,
+    /// Those beyond each term's [`USUAL_VISITS`].
     unusual: usize,
     /// The optimizer puts a definition in place of a column only if that is used once. So the uses do not add up.
     of_costliest_column: usize,
