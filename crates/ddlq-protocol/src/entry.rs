@@ -126,7 +126,7 @@ impl Entry {
 
     /// The entry with its `hosts` left empty, if it has no fault and lists exactly these. Reading a long list of hosts takes
     /// longer than all the rest, and most entries have the list of the one before.
-    pub fn parse_if_for(hosts: &HostsLine, data: &[u8]) -> Option<Self> {
+    pub fn parse_with_known_hosts(hosts: &HostsLine, data: &[u8]) -> Option<Self> {
         let mut lines = Lines { data, offset: 0 };
         lines.label("version: ").ok()?;
         let mut entry = Self { version: lines.number().ok()?, ..Self::default() };
@@ -232,7 +232,7 @@ impl Entry {
     }
 }
 
-/// A list of hosts as an entry writes it, for [`Entry::parse_if_for`].
+/// A list of hosts as an entry writes it, for [`Entry::parse_with_known_hosts`].
 #[derive(Clone, Debug)]
 pub struct HostsLine(String);
 

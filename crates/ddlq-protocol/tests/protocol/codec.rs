@@ -138,9 +138,9 @@ proptest! {
         let mut bytes = text_of(8).into_bytes();
         let whole = Entry::parse(&bytes).unwrap();
         let line = HostsLine::new(&whole.hosts).unwrap();
-        prop_assert!(Entry::parse_if_for(&line, &bytes).is_some());
+        prop_assert!(Entry::parse_with_known_hosts(&line, &bytes).is_some());
         bytes.splice(at..at + cut, noise.into_bytes());
-        if let Some(entry) = Entry::parse_if_for(&line, &bytes) {
+        if let Some(entry) = Entry::parse_with_known_hosts(&line, &bytes) {
             prop_assert_eq!(Entry::parse(&bytes), Ok(Entry { hosts: whole.hosts, ..entry }));
         }
     }

@@ -126,9 +126,9 @@ impl HostList {
 /// The lists of the entries that were just read. Entries for one cluster share one, which saves most of their memory.
 #[derive(Default)]
 pub(crate) struct RecentHostLists {
-    lists: Vec<Arc<HostList>>,
-    /// The newest of them, which the next entry most likely has too.
-    newest: Option<(HostsLine, Arc<HostList>)>,
+    lists: Vec<(Option<HostsLine>, Arc<HostList>)>,
+    /// The index of the last entry's list, which the next entry most likely has too.
+    last_used: usize,
 }
 
 /// An entry whose hosts have been moved to a shared list.
@@ -140,8 +140,8 @@ pub(super) struct ParsedEntry {
 
 impl RecentHostLists {
     pub(super) fn parse(&mut self, data: &[u8]) -> ParsedEntry {
-        if let Some((line, hosts)) = &self.newest
-            && let Some(entry) = Entry::parse_if_for(line, data)
+        if let Some((Some(line), hosts)) = self.lists.get(self.last_used)
+            && let Some(entry) = Entry::parse_with_known_hosts(line, data)
         {
             return ParsedEntry { entry, hosts: Arc::clone(hosts), fault: None };
         }
@@ -152,13 +152,12 @@ impl RecentHostLists {
 
     fn list_for(&mut self, ids: Vec<String>) -> Arc<HostList> {
         const LISTS_COMPARED: usize = 8;
-        if let Some(list) = self.lists.iter().rev().take(LISTS_COMPARED).find(|list| list.ids_as_written == ids) {
-            return Arc::clone(list);
+        let mut newest = (0..self.lists.len()).rev().take(LISTS_COMPARED);
+        self.last_used = newest.find(|&index| self.lists[index].1.ids_as_written == ids).unwrap_or(self.lists.len());
+        if self.last_used == self.lists.len() {
+            self.lists.push((HostsLine::new(&ids), Arc::new(HostList::new(ids))));
         }
-        let list = Arc::new(HostList::new(ids));
-        self.newest = HostsLine::new(&list.ids_as_written).map(|line| (line, Arc::clone(&list)));
-        self.lists.push(Arc::clone(&list));
-        list
+        Arc::clone(&self.lists[self.last_used].1)
     }
 }
 

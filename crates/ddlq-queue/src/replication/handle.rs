@@ -21,7 +21,7 @@ pub struct Replication {
     pub(super) options: Arc<SearchOptions>,
     pub(super) last_search: Arc<Mutex<Arc<LastSearch>>>,
     /// All of the queue's entries, oldest first, if the caller has only just read them.
-    pub(super) entries_at_hand: Option<Arc<[Arc<Submission>]>>,
+    pub(super) entries_already_read: Option<Arc<[Arc<Submission>]>>,
     gaps: Gaps,
 }
 
@@ -32,7 +32,7 @@ impl Replication {
             queue,
             options: Arc::new(options),
             last_search: Arc::default(),
-            entries_at_hand: None,
+            entries_already_read: None,
             gaps: Gaps::default(),
         }
     }
@@ -50,7 +50,7 @@ impl Replication {
     /// The same, for a search right after `reading` of its queue. That search does not read the entries again.
     pub(crate) fn with_entries_of(&self, reading: &Reading) -> Self {
         let entries = reading.entries.iter().map(|entry| Arc::clone(&entry.submission)).collect();
-        Self { entries_at_hand: Some(entries), ..self.clone() }
+        Self { entries_already_read: Some(entries), ..self.clone() }
     }
 
     /// The queue that it was made with.

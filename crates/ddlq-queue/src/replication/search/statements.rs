@@ -36,8 +36,8 @@ impl Replication {
 
     /// The entries that create, drop or rename something, oldest first.
     async fn naming_submissions(&self) -> Result<Vec<Arc<Submission>>> {
-        if let Some(entries) = &self.entries_at_hand {
-            return Ok(self.those_that_name(entries.iter().cloned()));
+        if let Some(entries) = &self.entries_already_read {
+            return Ok(self.keep_naming_submissions(entries.iter().cloned()));
         }
         let mut names = match self.queue.newest_entry_names(usize::MAX).await {
             Err(QueueError::Store(error)) if !error.is_connection_fault() => {
@@ -49,12 +49,12 @@ impl Replication {
         names.reverse();
         let read = |names: Vec<String>| async move {
             let entries = self.queue.submissions(&names).await?;
-            Ok(self.those_that_name(entries.into_iter().map(|entry| entry.submission)))
+            Ok(self.keep_naming_submissions(entries.into_iter().map(|entry| entry.submission)))
         };
         stream::iter(batches(names)).map(read).buffered(2).try_concat().await
     }
 
-    fn those_that_name(&self, submissions: impl Iterator<Item = Arc<Submission>>) -> Vec<Arc<Submission>> {
+    fn keep_naming_submissions(&self, submissions: impl Iterator<Item = Arc<Submission>>) -> Vec<Arc<Submission>> {
         let mut naming = Vec::new();
         for submission in submissions {
             let Submission { name, kind, fault, is_hidden, .. } = &*submission;
