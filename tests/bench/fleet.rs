@@ -60,7 +60,7 @@ async fn watch(file: &str, sources: &[Source]) {
     let mut ticks = interval(period);
     let (mut failures, mut times, mut resident) = (0, Vec::new(), Vec::new());
     println!("\n| Minute | Failed | Median ms of a refresh | Most resident MB |\n|--:|--:|--:|--:|");
-    for round in 0..HOUR.div_duration_f32(period) as usize {
+    for round in 0..(HOUR.as_secs() / period.as_secs()) as usize {
         ticks.tick().await;
         for writer in writers.iter().map(|writer| writer.as_ref().unwrap()) {
             add_entry(writer, ENTRIES + round, &hosts, &hosts).await;

@@ -46,10 +46,11 @@ async fn a_failed_query_has_clickhouses_code() {
 async fn a_result_holds_its_memory_until_it_is_dropped() {
     let mut options = ddlq_serve::Options::default();
     options.limits.concurrent_queries = 1;
-    options.limits.result_bytes = 1500;
+    options.limits.result_bytes = 150_000;
     let service = QueryService::new(&SessionContext::new(), &options).unwrap();
-    let large = || service.run(format!("SELECT '{}' AS text", "x".repeat(1000)));
-    let unsent = large().await.unwrap();
+    let large = || service.run(format!("SELECT '{}' AS text", "x".repeat(100_000)));
+    // There is room for twice the limit, and the first 16 KiB of each result are free.
+    let unsent = [large().await.unwrap(), large().await.unwrap(), large().await.unwrap()];
     assert!(matches!(large().await, Err(QueryError::TooManyUnsent)));
     drop(unsent);
     assert_eq!(large().await.unwrap().batches[0].num_rows(), 1);

@@ -1,6 +1,6 @@
 //! A host that is away while the cleaner takes its entries, with a recorder running.
 
-use ddlq_tests::{Output, Running, rows};
+use ddlq_tests::{Output, Running, eventually, rows};
 
 use super::lab::Lab;
 use crate::history::History;
@@ -55,6 +55,14 @@ impl Outage {
 
     /// The host returns, and runs what is left of the queue.
     pub async fn end(&mut self) {
+        // A server cleans at most once a second, and only when woken. What it has left would go while the host starts, and
+        // then no one could tell whether the host had run it.
+        let backups = tempfile::TempDir::new().unwrap();
+        let clean = ["clean", "--clean-unfinished", "--yes", "--backup-dir", backups.path().to_str().unwrap()];
+        eventually("the queue is clean", async || {
+            self.lab.ddlq(&clean).stdout.contains("nothing to remove").then_some(())
+        })
+        .await;
         self.lab.cluster.servers[self.away].restart().await;
         self.await_rest().await;
     }
@@ -82,7 +90,7 @@ impl Outage {
                 println!("{drift:#?}");
                 drift.is_empty().then_some(())
             };
-            ddlq_tests::eventually("schema_drift is empty", agrees).await;
+            eventually("schema_drift is empty", agrees).await;
             assert!(self.replay(&["--yes"]).success().contains("nothing to run"));
             self.lab.assert_quiet().await;
         }
