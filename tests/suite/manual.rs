@@ -60,12 +60,7 @@ fn examples_in(page: &str) -> Vec<Example> {
             examples.push(Example { command: command.into(), output: String::new(), offset });
         } else if is_in_block {
             let example = examples.last_mut().expect("a console block begins with a command");
-            if example.command.ends_with("\\\n") {
-                example.command += line;
-                example.offset = offset;
-            } else {
-                example.output += line;
-            }
+            example.output += line;
         }
     }
     examples
@@ -74,7 +69,6 @@ fn examples_in(page: &str) -> Vec<Example> {
 /// What each command prints.
 async fn run(examples: &[Example]) -> Vec<String> {
     let folder = TempDir::new().unwrap();
-    std::os::unix::fs::symlink(repository("sql-examples"), folder.path().join("sql-examples")).unwrap();
     let mut script = format!("cd '{}'\n", folder.path().display());
     script += &format!("export TZ=UTC PATH='{}':/usr/bin:/bin\n", binary("ddlq").parent().unwrap().display());
     for example in examples {

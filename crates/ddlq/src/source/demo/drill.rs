@@ -14,25 +14,12 @@ use ddlq_queue::Queue;
 use ddlq_store::{CreateMode, MemoryStore, SnapshotStore, Store};
 
 use super::past::{self, PastEntry};
-use super::{hosts, workers};
+use super::{CREATE_ORDERS, CREATE_SHOP, STUCK_POPULATE, hosts, workers};
 
 /// A snapshot, in the drill's directory.
 const FILE_NAME: &str = "ddlq-drill.jsonl";
 
-const INCIDENT: &[PastEntry] = &[
-    PastEntry { minutes_ago: 1500, statement: "CREATE DATABASE shop ON CLUSTER main", results: "++++" },
-    PastEntry {
-        minutes_ago: 1499,
-        statement: "CREATE TABLE shop.orders ON CLUSTER main (id UInt64, day Date, total Float64) ENGINE = MergeTree ORDER BY id",
-        results: "++++",
-    },
-    PastEntry {
-        minutes_ago: 42,
-        statement: "CREATE MATERIALIZED VIEW shop.daily ON CLUSTER main ENGINE = SummingMergeTree ORDER BY day POPULATE AS \
-         SELECT day, sum(total) AS total FROM shop.orders GROUP BY day",
-        results: "++>+",
-    },
-];
+const INCIDENT: &[PastEntry] = &[CREATE_SHOP, CREATE_ORDERS, STUCK_POPULATE];
 
 /// Goes on from what `directory` holds, or else from the start of the incident.
 pub async fn start(directory: &Path) -> Result<Arc<dyn Store>> {

@@ -16,13 +16,24 @@ use ddlq_protocol::{Cluster, HostId, Topology};
 use ddlq_store::{MemoryStore, Store};
 use past::PastEntry;
 
+// The drill has these three entries too.
+const CREATE_SHOP: PastEntry =
+    PastEntry { minutes_ago: 1500, statement: "CREATE DATABASE shop ON CLUSTER main", results: "++++" };
+const CREATE_ORDERS: PastEntry = PastEntry {
+    minutes_ago: 1499,
+    statement: "CREATE TABLE shop.orders ON CLUSTER main (id UInt64, day Date, total Float64) ENGINE = MergeTree ORDER BY id",
+    results: "++++",
+};
+const STUCK_POPULATE: PastEntry = PastEntry {
+    minutes_ago: 42,
+    statement: "CREATE MATERIALIZED VIEW shop.daily ON CLUSTER main ENGINE = SummingMergeTree ORDER BY day POPULATE AS \
+     SELECT day, sum(total) AS total FROM shop.orders GROUP BY day",
+    results: "++>+",
+};
+
 const HISTORY: &[PastEntry] = &[
-    PastEntry { minutes_ago: 1500, statement: "CREATE DATABASE shop ON CLUSTER main", results: "++++" },
-    PastEntry {
-        minutes_ago: 1499,
-        statement: "CREATE TABLE shop.orders ON CLUSTER main (id UInt64, day Date, total Float64) ENGINE = MergeTree ORDER BY id",
-        results: "++++",
-    },
+    CREATE_SHOP,
+    CREATE_ORDERS,
     PastEntry {
         minutes_ago: 600,
         statement: "CREATE USER reports ON CLUSTER main IDENTIFIED BY 'demo-password'",
@@ -33,12 +44,7 @@ const HISTORY: &[PastEntry] = &[
         statement: "ALTER TABLE shop.orders ON CLUSTER main (ADD COLUMN coupon String)",
         results: "+x++",
     },
-    PastEntry {
-        minutes_ago: 42,
-        statement: "CREATE MATERIALIZED VIEW shop.daily ON CLUSTER main ENGINE = SummingMergeTree ORDER BY day POPULATE AS \
-         SELECT day, sum(total) AS total FROM shop.orders GROUP BY day",
-        results: "++>+",
-    },
+    STUCK_POPULATE,
     PastEntry {
         minutes_ago: 30,
         statement: "ALTER TABLE shop.orders ON CLUSTER main (ADD COLUMN channel String)",
