@@ -10,7 +10,7 @@ use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::prelude::SessionContext;
 use ddlq_protocol::codes;
 use ddlq_serve::{Options, QueryService};
-use ddlq_tests::{HeavyQueries, Scene, Served, data, eventually, rows};
+use ddlq_tests::{HeavyQueries, Scene, Served, data, ddlq, eventually, rows};
 use futures::future::join_all;
 
 /// It would run for days, and gives no row meanwhile.
@@ -98,12 +98,13 @@ async fn a_large_limit_allocates_nothing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_plan_that_would_grow_too_large_is_refused_by_its_size() {
     let server = serve("").await;
+    let nested =
+        format!("SELECT {}exception_code{} FROM distributed_ddl_queue", "ifNull(".repeat(28), ", 1)".repeat(28));
+    // On a server the limit on nesting comes first.
+    ddlq(&["query", "--snapshot", &data("stuck-populate.jsonl"), &nested]).fails_with(&["limit", "terms"]);
     let keys: Vec<_> = (0..28).map(|number| format!("port + {number}")).collect();
     for (sql, limit) in [
-        (
-            format!("SELECT {}exception_code{} FROM distributed_ddl_queue", "ifNull(".repeat(28), ", 1)".repeat(28)),
-            "nested expressions",
-        ),
+        (nested, "nested expressions"),
         (format!("SELECT count() FROM distributed_ddl_queue GROUP BY CUBE({})", keys.join(", ")), "grouping sets"),
         ("SELECT arrow_cast(NULL, 'FixedSizeList(2000000000, FixedSizeBinary(2000000000))')".into(), "a type"),
     ] {
