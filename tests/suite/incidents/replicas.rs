@@ -111,13 +111,20 @@ async fn an_alter_that_waits_for_a_replica_that_is_gone_names_it() {
 async fn replicas_that_were_created_apart_are_joined() {
     let lab = Lab::start(&[2]).await;
     lab.run("DROP TABLE IF EXISTS nothing @").await;
-    for server in &lab.cluster.servers {
-        let uuid = server.sql("SELECT generateUUIDv4()").await;
-        server.sql(&format!("CREATE TABLE t UUID '{}' (id UInt64) {REPLICATED}", uuid.trim())).await;
+    // The first server's table is the one that gets renamed below. Its path sorts first, so it is found first.
+    let uuids = ["11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"];
+    for (server, uuid) in lab.cluster.servers.iter().zip(uuids) {
+        server.sql(&format!("CREATE TABLE t UUID '{uuid}' (id UInt64) {REPLICATED}")).await;
     }
     let finding = lab.incident("split-replicas", &["warning split-replicas inspect"]).await;
-    for sql in ["TRUNCATE TABLE t @", "ALTER TABLE t @ ADD COLUMN note String"] {
-        lab.run(sql).await;
+    for (runner, other, sql) in
+        [(0, 1, "TRUNCATE TABLE t ON CLUSTER native"), (1, 0, "ALTER TABLE t ON CLUSTER native ADD COLUMN note String")]
+    {
+        // Only one of them runs it for the shard, so hold the other back.
+        lab.server(other).freeze();
+        lab.server(runner).enqueue(sql).await;
+        lab.shows("SELECT count() FROM distributed_ddl_queue WHERE status != 'Finished'", "1").await;
+        lab.server(other).thaw();
         lab.ddlq(&["wait", "--timeout", "5"]).fails_with(&["is no replica of that table"]);
     }
 

@@ -27,6 +27,7 @@ impl Replication {
             roots.names.update(&mut table, node.stat.modified_at(), server, table_uuid);
             replica.host = Some(host);
             replica.table = Some(table);
+            replica.named_at = Some(node.stat.modified_at());
         }
         for peers in by_table(replicas) {
             if let Some(named) = peers.iter().position(|peer| peer.table.is_some()) {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use ddlq_protocol::HostId;
 use ddlq_protocol::replication::{Creator, TableName, TablePaths, names};
+use ddlq_protocol::{HostId, Timestamp};
 
 use super::log::LogHead;
 use super::state::{Activity, ReplicaState, TableState};
@@ -25,6 +25,8 @@ pub struct TableReplica {
     pub host: Option<HostId>,
     /// What the table is called there, from the same step.
     pub table: Option<TableName>,
+    /// When its server last wrote down that name, which it does as the replica starts and not at a RENAME.
+    pub(crate) named_at: Option<Timestamp>,
     /// From [`Replication::load_creators`].
     pub creator: Option<Creator>,
     /// From [`Replication::load_activity`].

@@ -1,5 +1,6 @@
 //! What is known of the replicated tables on a queue's hosts, and finding the one that a statement names.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -142,6 +143,7 @@ impl Tables {
     }
 
     /// The replica of `target` on `host`, with its root. A dropped table of that name lingers, so an active one comes first.
+    /// One that was renamed by hand keeps its old name in ZooKeeper, so next comes the one that took the name last.
     pub(crate) fn find(&self, target: &Target, host: &Host) -> Option<(&TableView, &ReplicaView)> {
         let mut found = Vec::new();
         for table in self.by_name.get(&target.table)?.iter().map(|&index| &self.all[index]) {
@@ -149,7 +151,7 @@ impl Tables {
                 |replica: &&ReplicaView| replica.name().is_some_and(|name| target.is(name)) && replica.is_on(host);
             found.extend(table.replicas.iter().find(is_it).map(|replica| (table, replica)));
         }
-        found.into_iter().min_by_key(|(_, replica)| !replica.is_active())
+        found.into_iter().min_by_key(|(_, view)| (!view.is_active(), Reverse(view.replica.named_at)))
     }
 
     /// Why something about `target` on these hosts may be unseen.
