@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ddlq_protocol::Timestamp;
 pub(crate) use records::{Finished, Key, Record};
@@ -35,7 +36,7 @@ pub(crate) enum Progress<'a> {
 
 struct Files {
     directory: PathBuf,
-    journal: File,
+    journal: Arc<File>,
     _lock: File,
 }
 
@@ -100,7 +101,7 @@ impl Journal {
     }
 
     /// Locks the directory and opens its journal for writing.
-    pub(crate) fn open(directory: Option<&Path>, host: &str) -> Result<Self> {
+    pub(crate) async fn open(directory: Option<&Path>, host: &str) -> Result<Self> {
         let Some(directory) = directory else { return Self::read(None, host) };
         let fault = |error: io::Error| storage_fault(directory, &error);
         std::fs::create_dir_all(directory).map_err(fault)?;
@@ -115,7 +116,7 @@ impl Journal {
         let mut journal = Self::read(Some(directory), host)?;
         journal.files = Some(Files {
             directory: directory.into(),
-            journal: journal.rewrite(directory).map_err(fault)?,
+            journal: journal.rewrite(directory).await.map_err(fault)?,
             _lock: lock,
         });
         Ok(journal)
@@ -150,22 +151,24 @@ impl Journal {
         self.header.in_doubt = None;
     }
 
-    pub(crate) fn append(&mut self, record: Record) -> Result<()> {
+    pub(crate) async fn append(&mut self, record: Record) -> Result<()> {
         if let Some(Files { directory, journal, .. }) = &mut self.files {
-            let written = encode(&record).and_then(|line| journal.write_all(&line)).and_then(|()| journal.sync_data());
-            written.map_err(|error| storage_fault(directory, &error))?;
+            let fault = |error: io::Error| storage_fault(directory, &error);
+            encode(&record).and_then(|line| journal.write_all(&line)).map_err(fault)?;
+            sync(journal, File::sync_data).await.map_err(fault)?;
         }
         self.apply(record);
         Ok(())
     }
 
     /// Forgets the entries that `is_gone` names, and rewrites the file once enough of it is dead.
-    pub(crate) fn compact(&mut self, is_gone: impl Fn(&String) -> bool) -> Result<()> {
+    pub(crate) async fn compact(&mut self, is_gone: impl Fn(&String) -> bool) -> Result<()> {
         self.entries.retain(|name, _| !is_gone(name));
         if self.records > 3 * self.entries.len() + SLACK
             && let Some(mut files) = self.files.take()
         {
-            files.journal = self.rewrite(&files.directory).map_err(|error| storage_fault(&files.directory, &error))?;
+            files.journal =
+                self.rewrite(&files.directory).await.map_err(|error| storage_fault(&files.directory, &error))?;
             self.files = Some(files);
         }
         Ok(())
@@ -198,7 +201,7 @@ impl Journal {
         }
     }
 
-    fn rewrite(&mut self, directory: &Path) -> io::Result<File> {
+    async fn rewrite(&mut self, directory: &Path) -> io::Result<Arc<File>> {
         let mut bytes = encode(&self.header)?;
         bytes.extend(encode(&Record::Catalog(self.catalog.clone()))?);
         for Attempt { key, result } in self.entries.values() {
@@ -209,12 +212,19 @@ impl Journal {
             bytes.extend(encode(&record)?);
         }
         let draft = directory.join("journal.new");
-        let mut file = private_file().create(true).truncate(true).open(&draft)?;
+        let mut file = Arc::new(private_file().create(true).truncate(true).open(&draft)?);
         file.write_all(&bytes)?;
-        file.sync_all()?;
+        sync(&file, File::sync_all).await?;
         std::fs::rename(draft, directory.join("journal"))?;
-        File::open(directory)?.sync_all()?;
+        sync(&Arc::new(File::open(directory)?), File::sync_all).await?;
         self.records = self.entries.len() + 1;
         Ok(file)
     }
+}
+
+/// Waits for the disk on another thread. A slow disk would otherwise hold up the runtime, and with it the session's pings.
+/// Writes stay on this thread, so that none can land after the worker is dropped and its lock is gone.
+async fn sync(file: &Arc<File>, how: fn(&File) -> io::Result<()>) -> io::Result<()> {
+    let file = Arc::clone(file);
+    tokio::task::spawn_blocking(move || how(&file)).await?
 }

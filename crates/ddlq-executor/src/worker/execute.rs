@@ -32,10 +32,10 @@ impl Worker {
         if let Some(shard) = &shard
             && let Turn::Settled(outcome) = shard.await_turn(session, stop).await?
         {
-            return Ok(self.record(key, outcome.into(), None)?);
+            return Ok(self.record(key, outcome.into(), None).await?);
         }
         if !self.engine.is_restored_from_catalog() {
-            self.journal.append(Record::Started(key.clone()))?;
+            self.journal.append(Record::Started(key.clone())).await?;
         }
         let earlier_tries = self.retrying.as_ref().filter(|retrying| retrying.key == *key).map_or(0, |same| same.tries);
         if earlier_tries == 0 {
@@ -49,15 +49,15 @@ impl Worker {
         let executed = match executed {
             Ok(executed) => executed,
             Err(unavailable) => {
-                self.journal.append(Record::NotStarted(key.clone()))?;
+                self.journal.append(Record::NotStarted(key.clone())).await?;
                 return Err(unavailable.into());
             }
         };
         if !executed.changes.is_empty() || !executed.outcome.proves_no_effect(&Statement::new(&task.statement)) {
-            return Ok(self.record(key, executed, shard_name)?);
+            return Ok(self.record(key, executed, shard_name).await?);
         }
 
-        self.journal.append(Record::NotStarted(key.clone()))?;
+        self.journal.append(Record::NotStarted(key.clone())).await?;
         let tries = earlier_tries + 1;
         self.retrying = Some(Retrying { key: key.clone(), tries });
         if let Some(shard) = &shard {
@@ -65,7 +65,7 @@ impl Worker {
             shard.give_turn_back(session).await?;
         }
         if tries >= MAX_TRIES {
-            return Ok(self.record(key, executed, None)?);
+            return Ok(self.record(key, executed, None).await?);
         }
         let code = executed.outcome.code;
         let name = codes::name(code).unwrap_or_default();

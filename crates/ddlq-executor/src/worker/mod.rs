@@ -39,7 +39,7 @@ pub struct Worker {
 impl Worker {
     /// Locks the data directory and restores the engine's catalog. Nothing is sent to the store yet.
     pub async fn open(queue: Queue, engine: Arc<dyn Engine>, options: WorkerOptions) -> Result<Self> {
-        let journal = Journal::open(options.data_dir.as_deref(), &options.host.to_string())?;
+        let journal = Journal::open(options.data_dir.as_deref(), &options.host.to_string()).await?;
         engine.restore(journal.catalog()).await;
         let presence = Presence::new(queue.uncached(), options, journal.worker_id().to_owned());
         Ok(Self {

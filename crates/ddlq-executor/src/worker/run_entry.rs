@@ -63,12 +63,12 @@ impl Worker {
         };
         let result = match step {
             Step::Mark(result) => result,
-            Step::Record(outcome) => self.record(&job.key, outcome.into(), None)?,
+            Step::Record(outcome) => self.record(&job.key, outcome.into(), None).await?,
             Step::Run { shard, .. } if is_killed => {
                 if let Some(name) = shard {
                     Shard::new(&self.presence, &job.key.entry, name).give_turn_back(&*session).await?;
                 }
-                self.record(&job.key, killed().into(), None)?
+                self.record(&job.key, killed().into(), None).await?
             }
             Step::Run { task, shard } => self.execute(&*session, &job.key, task, shard, stop).await?,
         };
@@ -86,7 +86,7 @@ impl Worker {
     pub(super) async fn correct_skip(&mut self, job: &Job) -> Result<(), Interrupted> {
         let result = match self.journal.progress(&job.key) {
             Progress::Finished(result) => result.clone(),
-            Progress::Started => self.record(&job.key, Outcome::in_doubt(INTERRUPTED).into(), None)?,
+            Progress::Started => self.record(&job.key, Outcome::in_doubt(INTERRUPTED).into(), None).await?,
             Progress::NotStarted | Progress::MaybeNamesake => return Ok(()),
         };
         tracing::warn!("{} was skipped, but had been started here; its mark now says so", job.key.entry);
@@ -156,14 +156,19 @@ impl Worker {
     }
 
     /// Journals a result. `shard` is the one that the statement was run for.
-    pub(super) fn record(&mut self, key: &Key, executed: Executed, shard: Option<&str>) -> Result<Finished, Error> {
+    pub(super) async fn record(
+        &mut self,
+        key: &Key,
+        executed: Executed,
+        shard: Option<&str>,
+    ) -> Result<Finished, Error> {
         const MAX_MESSAGE_BYTES: usize = 64 << 10;
         let Executed { outcome, changes } = executed;
         // The other replicas take `executed` for success, which would be wrong for work that was cut short.
         let is_final = !codes::is_retriable(outcome.code) && outcome.code != codes::QUERY_WAS_CANCELLED;
         let mut result = Finished { executed_for: shard.filter(|_| is_final).map(String::from), ..outcome.into() };
         result.message.truncate(result.message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        self.journal.append(Record::Finished { key: key.clone(), result: result.clone(), changes })?;
+        self.journal.append(Record::Finished { key: key.clone(), result: result.clone(), changes }).await?;
         match result.code {
             0 => tracing::info!("finished {}", key.entry),
             code => tracing::warn!("{} failed with code {code}: {}", key.entry, loggable(&result.message)),

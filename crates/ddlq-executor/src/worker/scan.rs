@@ -88,7 +88,7 @@ impl Worker {
 
         let is_listed = |name: &String| names.binary_search(name).is_ok();
         position.settled.retain(is_listed);
-        self.journal.compact(|name| !is_listed(name))?;
+        self.journal.compact(|name| !is_listed(name)).await?;
         let fresh = names.iter().filter(|name| is_entry_name(name) && !position.settled.contains(*name));
         for names in ddlq_queue::batches(fresh.cloned().collect()) {
             let batch = self.read_batch(&*session, &names, roots).await?;
