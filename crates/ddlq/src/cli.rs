@@ -114,7 +114,9 @@ impl Cli {
             _ => Ok(()),
         };
         sources.close().await;
-        saved.and(result)
+        let code = result?;
+        saved?;
+        Ok(code)
     }
 }
 

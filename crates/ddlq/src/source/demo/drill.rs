@@ -40,7 +40,10 @@ pub async fn save(store: &Arc<dyn Store>, directory: &Path) -> Result<()> {
     let dump = Queue::new(Arc::clone(store)).dump().await?;
     let write = || {
         std::fs::create_dir_all(directory)?;
-        dump.write(File::create(directory.join(FILE_NAME))?)
+        // A command in another terminal must not find half a file.
+        let draft = directory.join(format!("{FILE_NAME}.{}", std::process::id()));
+        dump.write(File::create(&draft)?)?;
+        std::fs::rename(draft, directory.join(FILE_NAME))
     };
     write().with_context(|| format!("cannot save the drill in {}; give --drill another directory", directory.display()))
 }
