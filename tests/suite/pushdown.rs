@@ -67,6 +67,8 @@ async fn same_as_a_full_copy(table: &str, columns: &[&str], required: &[&str], a
         random_change(&scene, &mut random).await;
     }
     let context = Scene::context(scene.queue());
+    // With the marks in its cache, a table drops rows before it makes them.
+    let cached = Scene::context(scene.queue().with_cache(CacheOptions::default()));
     let everything = if table == "zookeeper" { "WHERE path LIKE '/%'" } else { "" };
     let batches =
         context.sql(&format!("SELECT * FROM system.{table} {everything}")).await.unwrap().collect().await.unwrap();
@@ -81,6 +83,10 @@ async fn same_as_a_full_copy(table: &str, columns: &[&str], required: &[&str], a
         pushed.sort();
         copied.sort();
         assert_eq!(pushed, copied, "{projection} WHERE {condition}");
+        let sql = format!("SELECT {projection} FROM system.{table} WHERE {condition}");
+        let mut from_cache = Scene::rows(&cached, &sql).await;
+        from_cache.sort();
+        assert_eq!(from_cache, copied, "{sql}");
         let few = run(&format!("system.{table}"), "LIMIT 3").await;
         assert!(few.len() == copied.len().min(3) && few.iter().all(|row| copied.contains(row)), "{condition}");
     }
@@ -106,13 +112,21 @@ async fn pushdown_never_changes_a_result() {
     same_as_a_full_copy(
         "distributed_ddl_queue",
         &["entry", "host", "status", "exception_code", "query"],
-        &["true"],
+        &[
+            "true",
+            "true",
+            "status != 'Finished'",
+            "exception_code != 0",
+            "exception_code IS NULL",
+            "exception_code = 0",
+        ],
         &atoms,
     )
     .await;
     let atoms =
         ["type = 'QueryFinish'", "query LIKE '%c1'", "exception_code = 159", "hostname = 'a'", "query_kind = 'Drop'"];
-    same_as_a_full_copy("query_log", &["hostname", "event_time", "query"], &["true"], &atoms).await;
+    same_as_a_full_copy("query_log", &["hostname", "event_time", "query"], &["true", "exception_code != 0"], &atoms)
+        .await;
     let paths = [
         "path = '/clickhouse/task_queue/ddl'",
         "path IN ('/', '/none', '/clickhouse')",
@@ -173,6 +187,43 @@ async fn queries_that_miss_the_cache_together_read_listings_and_marks_once() {
     }
     // Each checks two directories, and may read the entry itself.
     assert!(meter.znodes() <= 20 * (8 * 3 + 2 + 3), "{}", meter.znodes());
+}
+
+#[tokio::test]
+async fn queries_that_check_the_cache_together_share_a_check_unless_their_clients_differ() {
+    let address = on_zookeeper(20).await;
+    let queue = Scene::on_zookeeper(&address).await.queue().with_cache(CacheOptions::default());
+    let names = queue.entry_names().await.unwrap();
+    queue.entries(names.clone()).await.unwrap();
+    let checks_by = async |queues: &[ddlq_queue::Queue]| {
+        let meter = Arc::new(Meter::default());
+        let read = async |queue: &ddlq_queue::Queue| queue.metered(Arc::clone(&meter)).entries(names.clone()).await;
+        assert!(join_all(queues.iter().map(read)).await.iter().all(Result::is_ok));
+        meter.znodes() / (20 * 2)
+    };
+    let own_client = |_| queue.clone().with_store(Arc::new(ZooKeeperStore::at(&address).unwrap()));
+    assert_eq!(checks_by(&[(); 4].map(own_client)).await, 4);
+    // On a busy machine a check may be too slow to wait for.
+    let eight = vec![queue.clone(); 8];
+    ddlq_tests::eventually("the first checks alone, and the rest together", async || {
+        (checks_by(&eight).await == 2).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_filter_fails_only_on_a_row_that_the_others_keep() {
+    let scene = Scene::in_memory().await;
+    let name = scene.done_by("DROP TABLE t ON CLUSTER c", &["a", "b"], &["b"]).await;
+    scene.finish(&name, "a", 60).await;
+    let context = Scene::context(scene.queue().with_cache(CacheOptions::default()));
+    let on = |host| {
+        format!("SELECT host FROM system.distributed_ddl_queue WHERE 60 / exception_code = 1 AND host = '{host}'")
+    };
+    assert!(context.sql(&on("b")).await.unwrap().collect().await.is_err());
+    for _cold_then_cached in 0..2 {
+        assert_eq!(Scene::rows(&context, &on("a")).await, ["a"]);
+    }
 }
 
 #[tokio::test]

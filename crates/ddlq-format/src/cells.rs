@@ -114,6 +114,7 @@ impl Cells {
         Ok(Self { text, spans })
     }
 
+    #[inline]
     pub(crate) fn get(&self, row: usize) -> &str {
         &self.text[self.spans[row].clone()]
     }

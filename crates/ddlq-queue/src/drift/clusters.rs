@@ -129,8 +129,8 @@ fn host_lists<'a>(
     if reading.database.is_some() {
         return lists;
     }
-    for entry in reading.entries.iter().map(|entry| &entry.submission).filter(|entry| entry.fault.is_none()) {
-        lists.insert(entry.cluster.as_str(), entry.hosts().to_vec());
+    for entry in reading.entries.iter().rev().map(|entry| &entry.submission).filter(|entry| entry.fault.is_none()) {
+        lists.entry(entry.cluster.as_str()).or_insert_with(|| entry.hosts().to_vec());
     }
     let works_here = |host: &Arc<Host>| {
         views

@@ -15,6 +15,10 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::progress::{DirectoryStats, EntryState, HostProgress};
+use super::shared_reads::SharedReads;
+
+/// Short, so that on a silent ensemble queries fail side by side and not one after the other.
+const WAIT_FOR_SHARED_CHECK: Duration = Duration::from_millis(100);
 
 /// The limits of a queue's cache.
 #[derive(Clone, Copy, Debug)]
@@ -118,6 +122,16 @@ pub(super) struct Cache {
     /// A dashboard's queries all miss at once. They take turns at these, so that the first reads for the rest.
     pub(super) listing: Mutex<()>,
     pub(super) loading_marks: Mutex<()>,
+    /// Queries that check the same entries at the same time share the requests.
+    pub(super) checks: SharedReads<Check, Arc<[Option<DirectoryStats>]>>,
+}
+
+/// A reading of the stats of some entries' directories.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Check {
+    /// The store's address in memory. Another client of the ensemble may be on a server that lags, so it shares no check.
+    pub(super) client: usize,
+    pub(super) entries: Vec<String>,
 }
 
 impl Cache {
@@ -129,6 +143,7 @@ impl Cache {
             kept_names: Default::default(),
             listing: Mutex::default(),
             loading_marks: Mutex::default(),
+            checks: SharedReads::new(WAIT_FOR_SHARED_CHECK),
         }
     }
 

@@ -1,6 +1,5 @@
 //! Hosts as the znodes name them.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -85,13 +84,14 @@ impl fmt::Display for Host {
 pub(crate) struct HostList {
     ids_as_written: Vec<String>,
     hosts: Vec<Arc<Host>>,
-    positions: HashMap<String, usize>,
+    /// By id. It is asked for every host of every entry, where the standard hasher is a tenth of the work.
+    positions: foldhash::HashMap<String, usize>,
 }
 
 impl HostList {
     fn new(ids: Vec<String>) -> Self {
         let mut hosts = Vec::new();
-        let mut positions = HashMap::new();
+        let mut positions = foldhash::HashMap::default();
         for id in &ids {
             if !positions.contains_key(id) {
                 positions.insert(id.clone(), hosts.len());
@@ -126,9 +126,15 @@ impl HostList {
 /// The lists of the entries that were just read. Entries for one cluster share one, which saves most of their memory.
 #[derive(Default)]
 pub(crate) struct RecentHostLists {
-    lists: Vec<(Option<HostsLine>, Arc<HostList>)>,
+    lists: Vec<KnownList>,
     /// The index of the last entry's list, which the next entry most likely has too.
     last_used: usize,
+}
+
+struct KnownList {
+    hosts: Arc<HostList>,
+    /// As it stands in an entry, unless one of its ids is malformed.
+    line: Option<HostsLine>,
 }
 
 /// An entry whose hosts have been moved to a shared list.
@@ -140,7 +146,7 @@ pub(super) struct ParsedEntry {
 
 impl RecentHostLists {
     pub(super) fn parse(&mut self, data: &[u8]) -> ParsedEntry {
-        if let Some((Some(line), hosts)) = self.lists.get(self.last_used)
+        if let Some(KnownList { line: Some(line), hosts }) = self.lists.get(self.last_used)
             && let Some(entry) = Entry::parse_with_known_hosts(line, data)
         {
             return ParsedEntry { entry, hosts: Arc::clone(hosts), fault: None };
@@ -153,11 +159,12 @@ impl RecentHostLists {
     fn list_for(&mut self, ids: Vec<String>) -> Arc<HostList> {
         const LISTS_COMPARED: usize = 8;
         let mut newest = (0..self.lists.len()).rev().take(LISTS_COMPARED);
-        self.last_used = newest.find(|&index| self.lists[index].1.ids_as_written == ids).unwrap_or(self.lists.len());
-        if self.last_used == self.lists.len() {
-            self.lists.push((HostsLine::new(&ids), Arc::new(HostList::new(ids))));
-        }
-        Arc::clone(&self.lists[self.last_used].1)
+        let known = newest.find(|&index| self.lists[index].hosts.ids_as_written == ids);
+        self.last_used = known.unwrap_or_else(|| {
+            self.lists.push(KnownList { line: HostsLine::new(&ids), hosts: Arc::new(HostList::new(ids)) });
+            self.lists.len() - 1
+        });
+        Arc::clone(&self.lists[self.last_used].hosts)
     }
 }
 

@@ -92,10 +92,25 @@ impl HostView {
 
 /// One for each host that an entry lists, in no order.
 pub(crate) fn views(entries: &[Arc<EntryState>]) -> Vec<HostView> {
-    let mut views = HashMap::<&str, HostView>::new();
+    let mut views = Vec::new();
+    let mut position_of_id = HashMap::<&str, usize>::new();
+    // Most entries share their list of hosts, so its ids are looked up once.
+    let mut positions_of_list = HashMap::new();
     for (index, entry) in entries.iter().enumerate() {
-        for progress in entry.hosts.iter().filter(|progress| progress.is_listed) {
-            let view = views.entry(&progress.host.id).or_insert_with(|| HostView::new(Arc::clone(&progress.host)));
+        let positions = positions_of_list.entry(Arc::as_ptr(&entry.submission.hosts)).or_insert_with(|| {
+            let mut positions = Vec::new();
+            for host in entry.submission.hosts() {
+                let position = position_of_id.entry(&host.id).or_insert_with(|| {
+                    views.push(HostView::new(Arc::clone(host)));
+                    views.len() - 1
+                });
+                positions.push(*position);
+            }
+            positions
+        });
+        // The listed hosts come first, in the list's order.
+        for (progress, &position) in entry.hosts.iter().zip(&*positions) {
+            let view = &mut views[position];
             if progress.is_waiting() {
                 view.waiting.push(index);
             }
@@ -113,5 +128,5 @@ pub(crate) fn views(entries: &[Arc<EntryState>]) -> Vec<HostView> {
             }
         }
     }
-    views.into_values().collect()
+    views
 }

@@ -16,5 +16,6 @@ pub(crate) mod registry;
 pub(crate) mod retention;
 pub(crate) mod search;
 pub(crate) mod shards;
+mod shared_reads;
 pub(crate) mod submission;
 pub(crate) mod write;

@@ -7,10 +7,10 @@ use ddlq_store::{Expect, Node, StoreError};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 
-use super::cache::{Cache, CachedEntry};
+use super::cache::{Cache, CachedEntry, Check};
 use super::host::RecentHostLists;
 use super::progress::{DirectoryStats, Listings};
-use crate::{EntryState, HostProgress, Mark, Queue, Result, Status, Submission};
+use crate::{EntryState, HostProgress, Mark, Queue, Result, Submission};
 
 const FIRST_BATCH: usize = 32;
 const LARGEST_BATCH: usize = 250;
@@ -58,10 +58,13 @@ impl Queue {
     pub async fn submissions(&self, names: &[String]) -> Result<Vec<Located>> {
         // Stats come first, so that a change during the later reads shows as a change next time.
         let stats = match &self.cache {
-            Some(_) => self.directory_stats(names).await?,
-            None => vec![None; names.len()],
+            Some(cache) => {
+                let check = Check { client: Arc::as_ptr(self.store()).addr(), entries: names.to_vec() };
+                cache.checks.get(check, self.directory_stats(names)).await?
+            }
+            None => vec![None; names.len()].into(),
         };
-        let mut located: Vec<_> = names.iter().zip(&stats).map(|(name, stats)| self.cached(name, (*stats)?)).collect();
+        let mut located: Vec<_> = names.iter().zip(&*stats).map(|(name, stats)| self.cached(name, (*stats)?)).collect();
 
         let unread: Vec<_> = (0..names.len()).filter(|&index| located[index].is_none()).collect();
         let paths: Vec<_> = unread.iter().map(|&index| self.paths.entry(&names[index])).collect();
@@ -142,7 +145,7 @@ impl Queue {
 
     /// Reads the marks of those of `hosts` that have finished, unless they are loaded.
     pub async fn load_marks(&self, hosts: Vec<(&EntryState, &HostProgress)>) -> Result<()> {
-        let is_due = |(_, host): &(_, &HostProgress)| host.status() == Status::Finished && host.mark.get().is_none();
+        let is_due = |(_, host): &(_, &HostProgress)| host.has_unread_mark();
         let _turn = match &self.cache {
             Some(cache) if hosts.iter().any(is_due) => Some(cache.loading_marks.lock().await),
             _ => None,
@@ -171,7 +174,8 @@ impl Queue {
 
     /// Reads all marks of `entries`.
     pub async fn load_all_marks(&self, entries: &[Arc<EntryState>]) -> Result<()> {
-        let hosts = entries.iter().flat_map(|entry| entry.hosts.iter().map(move |host| (&**entry, host)));
+        let due = entries.iter().filter(|entry| entry.has_unread_marks());
+        let hosts = due.flat_map(|entry| entry.hosts.iter().map(move |host| (&**entry, host)));
         self.load_marks(hosts.collect()).await
     }
 
@@ -196,7 +200,7 @@ impl Queue {
         names.flat_map(|name| [self.paths.of(name).active(), self.paths.of(name).finished()]).collect()
     }
 
-    async fn directory_stats(&self, names: &[String]) -> Result<Vec<Option<DirectoryStats>>> {
+    async fn directory_stats(&self, names: &[String]) -> Result<Arc<[Option<DirectoryStats>]>> {
         let nodes = self.reader().get_many(&self.directories(names.iter()), Expect::Present).await?;
         let stats = |pair: &[Result<Node, _>]| match pair {
             [Ok(active), Ok(finished)] => Some(DirectoryStats { active: active.stat, finished: finished.stat }),

@@ -98,8 +98,10 @@ const MAX_SUCCESSES_CHECKED: usize = 20;
 
 /// A statement that adds up may have been tried twice. A long one may have been killed, which old servers mark as success.
 fn can_hide_trouble_behind_success(entry: &EntryState) -> bool {
-    let statement = entry.submission.statement();
-    statement.changes_more_when_repeated() || statement.blocking_risk().is_some()
+    *entry.submission.can_hide_trouble.get_or_init(|| {
+        let statement = entry.submission.statement();
+        statement.changes_more_when_repeated() || statement.blocking_risk().is_some()
+    })
 }
 
 /// Another queue in the same store.

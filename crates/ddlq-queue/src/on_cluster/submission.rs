@@ -1,7 +1,7 @@
 //! What an entry's own node says.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ddlq_protocol::escape::quote_string;
@@ -71,6 +71,8 @@ pub struct Submission {
     pub(crate) is_hidden: bool,
     pub(crate) hosts: Arc<HostList>,
     pub(super) has_directories: bool,
+    /// Kept, since every reading asks it of every statement.
+    pub(super) can_hide_trouble: OnceLock<bool>,
 }
 
 impl fmt::Debug for Submission {
@@ -122,6 +124,7 @@ impl Submission {
             fault: fault.map(|fault| fault.to_string()),
             is_hidden: false,
             has_directories: node.stat.num_children >= 2,
+            can_hide_trouble: OnceLock::new(),
             hosts,
         }
     }

@@ -110,20 +110,21 @@ impl ScalarUDFImpl for Udf {
         let last_regex = LastRegex::default();
         let mut results = Vec::with_capacity(rows);
         let mut bytes = 0;
+        let mut call = Call {
+            values: Vec::new(),
+            zone_argument: self.function.zone_argument,
+            session_zone: self.zone,
+            result_type,
+            last_regex: &last_regex,
+        };
         for row in 0..rows {
+            call.values.clear();
             // A constant argument has one value for all rows.
-            let values: Vec<_> = columns.iter().map(|column| &column[row.min(column.len() - 1)]).collect();
-            if self.function.nulls != Nulls::Absorb && values.contains(&&Value::Null) {
+            call.values.extend(columns.iter().map(|column| &column[row.min(column.len() - 1)]));
+            if self.function.nulls != Nulls::Absorb && call.values.contains(&&Value::Null) {
                 results.push(Value::Null);
                 continue;
             }
-            let call = Call {
-                values,
-                zone_argument: self.function.zone_argument,
-                session_zone: self.zone,
-                result_type,
-                last_regex: &last_regex,
-            };
             let result = (self.function.evaluate)(&call)
                 .map_err(|problem| exec_datafusion_err!("{}: {problem}", self.name()))?;
             bytes += values::size(&result);

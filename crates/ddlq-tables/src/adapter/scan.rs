@@ -62,16 +62,27 @@ impl<R, S: Copy + Ord> Scan<R, S> {
         survivors
     }
 
-    /// Drops the values of a text column that the filters on that column alone reject.
-    pub(crate) fn prune_values(&self, column: &str, values: &mut Vec<String>) {
+    /// For each of `values`, whether it passes the filters that are on this column alone. A filter that returns an error
+    /// rejects nothing.
+    pub(crate) fn passing_values(&self, column: &str, values: ArrayRef) -> Vec<bool> {
+        let mut survives = vec![true; values.len()];
         for filter in &self.request.filters {
             if let [only] = filter.columns[..]
                 && self.columns[only].name() == column
-                && let Ok(flags) = filter.passes(vec![Arc::new(StringArray::from_iter_values(&*values))], values.len())
             {
-                retain(values, flags);
+                let flags = filter.passes(vec![Arc::clone(&values)], values.len()).unwrap_or_default();
+                for (survives, passes) in survives.iter_mut().zip(flags) {
+                    *survives &= passes;
+                }
             }
         }
+        survives
+    }
+
+    /// Drops the values of a text column that the filters on that column alone reject.
+    pub(crate) fn prune_values(&self, column: &str, values: &mut Vec<String>) {
+        let flags = self.passing_values(column, Arc::new(StringArray::from_iter_values(&*values)));
+        retain(values, flags);
     }
 
     /// Filters and projects finished rows, one bounded batch at a time.
@@ -80,8 +91,18 @@ impl<R, S: Copy + Ord> Scan<R, S> {
         let mut rows = rows.into_iter();
         lengths.into_iter().map(move |length| {
             let mut rows: Vec<_> = rows.by_ref().take(length).collect();
+            let passes = |filter: &Filter, rows: &[R]| filter.passes(self.arrays(&filter.columns, rows), rows.len());
+            // A filter may fail on a row that a later one rejects. Whether such a row was dropped earlier depends on what
+            // was cached, so the failure counts only if it remains once the others have been applied.
+            let mut failed = Vec::new();
             for filter in &self.request.filters {
-                let flags = filter.passes(self.arrays(&filter.columns, &rows), rows.len())?;
+                match passes(filter, &rows) {
+                    Ok(flags) => retain(&mut rows, flags),
+                    Err(_) => failed.push(filter),
+                }
+            }
+            for filter in failed {
+                let flags = passes(filter, &rows)?;
                 retain(&mut rows, flags);
             }
             batch(&self.request.projected_schema, self.arrays(&self.request.projection, &rows), rows.len())

@@ -1,5 +1,6 @@
 //! `system.distributed_ddl_queue`.
 
+use datafusion::arrow::array::{StringArray, UInt16Array};
 use ddlq_protocol::codes;
 use ddlq_queue::{EntryState, Host, HostProgress, Mark, Queue, Status, Submission};
 
@@ -78,11 +79,16 @@ impl SystemTable for DistributedDdlQueue {
     }
 
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Row> {
+        let wanted = WantedHosts::by(&scan);
         let reading = EntryScan::new(&self.queue, scan);
-        let rows = Arc::clone(&reading).by_name(|reading, names| async move {
+        let rows = Arc::clone(&reading).by_name(move |reading, names| async move {
             let entries = reading.filtered_progress(names, |entry| Row { entry, host: None }).await?;
-            let mut rows: Vec<_> = entries.iter().flat_map(rows_of).collect();
-            if reading.needs_marks() {
+            let mut rows = Vec::new();
+            for entry in &entries {
+                add_rows(entry, wanted, &mut rows);
+            }
+            // Filtering now pays only if it can save reads.
+            if reading.needs_marks() && rows.iter().filter_map(Row::progress).any(HostProgress::has_unread_mark) {
                 let survivors = reading.scan.survivors(&rows, Stage::Progress);
                 retain(&mut rows, survivors);
             }
@@ -96,12 +102,45 @@ impl SystemTable for DistributedDdlQueue {
     }
 }
 
+/// What the filters on `status` and on `exception_code` let through. Most queries ask for the few hosts that wait or have
+/// failed, so no row is made for a host that is already known to be neither.
+#[derive(Clone, Copy)]
+struct WantedHosts {
+    /// In the order of [`Status::NAMES`].
+    statuses: [bool; Status::NAMES.len()],
+    successes: bool,
+}
+
+impl WantedHosts {
+    fn by(scan: &ScanOf<DistributedDdlQueue>) -> Self {
+        let statuses = scan.passing_values("status", Arc::new(StringArray::from_iter_values(Status::NAMES)));
+        Self {
+            statuses: std::array::from_fn(|index| statuses[index]),
+            successes: scan.passing_values("exception_code", Arc::new(UInt16Array::from(vec![0])))[0],
+        }
+    }
+
+    fn has(self, host: &HostProgress) -> bool {
+        self.statuses[host.status() as usize] && (self.successes || !host.has_succeeded())
+    }
+}
+
 /// In ClickHouse's order: finished hosts, active ones, the rest.
-fn rows_of(entry: &Arc<EntryState>) -> Vec<Row> {
+fn add_rows(entry: &Arc<EntryState>, wanted: WantedHosts, rows: &mut Vec<Row>) {
     let row = |host| Row { entry: Arc::clone(entry), host };
-    let mut rows: Vec<_> = (0..entry.hosts.len()).map(|index| row(Some(index))).collect();
-    rows.sort_by_key(|row| (row.status() != Status::Finished, row.status() != Status::Active));
-    if rows.is_empty() { vec![row(None)] } else { rows }
+    if entry.hosts.is_empty() {
+        rows.push(row(None));
+    }
+    let mut active = Vec::new();
+    let mut others = Vec::new();
+    for (index, host) in entry.hosts.iter().enumerate().filter(|(_, host)| wanted.has(host)) {
+        match host.status() {
+            Status::Finished => rows.push(row(Some(index))),
+            Status::Active => active.push(row(Some(index))),
+            _ => others.push(row(Some(index))),
+        }
+    }
+    rows.extend(active.into_iter().chain(others));
 }
 
 impl Row {

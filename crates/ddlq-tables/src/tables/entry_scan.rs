@@ -95,15 +95,28 @@ impl<R: Send + Sync + 'static> EntryScan<R> {
         host_of: fn(&R) -> Option<(&EntryState, &HostProgress)>,
     ) -> Rows<R> {
         let in_flight = batches_in_flight(&self.scan.request);
+        // On a server, the cache has nearly all marks already.
+        let lacks_marks = move |rows: &[R]| rows.iter().filter_map(host_of).any(|(_, host)| host.has_unread_mark());
         let load = move |rows: Vec<R>| {
             let reading = Arc::clone(&self);
-            let read = move |queue: Queue| async move {
-                queue.load_marks(rows.iter().filter_map(host_of).collect()).await?;
-                Ok(rows)
-            };
-            async move { Ok(reading.in_background(read).await?) }
+            async move {
+                if !lacks_marks(&rows) {
+                    return Ok(rows);
+                }
+                let read = move |queue: Queue| async move {
+                    queue.load_marks(rows.iter().filter_map(host_of).collect()).await?;
+                    Ok(rows)
+                };
+                Ok(reading.in_background(read).await?)
+            }
         };
-        let split = |rows: Vec<R>| -> Rows<R> { stream::iter(rows).chunks(MARKS_PER_BATCH).map(Ok).boxed() };
+        let split = move |rows: Vec<R>| -> Rows<R> {
+            if lacks_marks(&rows) {
+                stream::iter(rows).chunks(MARKS_PER_BATCH).map(Ok).boxed()
+            } else {
+                stream::iter([Ok(rows)]).boxed()
+            }
+        };
         let small_batches: Rows<R> = rows.map_ok(split).try_flatten().boxed();
         small_batches.map_ok(load).try_buffered(in_flight).boxed()
     }

@@ -7,7 +7,7 @@ use ddlq_queue::Queue;
 use futures::TryStreamExt;
 
 use super::entry_scan::{self, EntryScan, Stage};
-use super::events::{Event, read_events};
+use super::events::{Event, WantedEvents, read_events};
 use super::prelude::*;
 
 pub(super) struct Tally {
@@ -57,12 +57,12 @@ impl SystemTable for Errors {
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Tally> {
         let mut batches = EntryScan::new(&self.queue, scan).by_name(|reading, names| async move {
             let entries = reading.progress(names).await?;
-            read_events(&reading, &entries).await
+            read_events(&reading, &entries, WantedEvents::Failures).await
         });
         all_at_once(async move {
             let mut by_code = BTreeMap::new();
             while let Some(events) = batches.try_next().await? {
-                for event in events.into_iter().filter(|event| event.code() != 0) {
+                for event in events {
                     add(&mut by_code, event);
                 }
             }

@@ -22,32 +22,41 @@ enum Origin {
     NotYetRead,
 }
 
+/// Which events a table needs. Nearly all are successes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum WantedEvents {
+    All,
+    Failures,
+}
+
 /// Loads the marks of `entries` and returns their events.
 pub(super) async fn read_events<R: Send + Sync + 'static>(
     reading: &EntryScan<R>,
     entries: &[Arc<EntryState>],
+    wanted: WantedEvents,
 ) -> Result<Vec<Event>, QueueError> {
     reading.load_all_marks(entries).await?;
     let now = reading.queue.ensemble().now();
-    Ok(entries.iter().flat_map(|entry| Event::all_of(entry, now)).collect())
+    Ok(entries.iter().flat_map(|entry| Event::of_entry(entry, wanted, now)).collect())
 }
 
 impl Event {
     /// The events of an entry whose marks are loaded.
-    pub(super) fn all_of(entry: &Arc<EntryState>, now: Timestamp) -> Vec<Self> {
+    fn of_entry(entry: &Arc<EntryState>, wanted: WantedEvents, now: Timestamp) -> Vec<Self> {
+        let mut origins = Vec::new();
+        for (index, host) in entry.hosts.iter().enumerate() {
+            if host.mark().is_some_and(|mark| wanted == WantedEvents::All || mark.outcome.code != 0) {
+                origins.push(Origin::Host(index));
+            }
+        }
+        origins.extend(entry.timeout(now.as_millis()).map(Origin::Timeout));
+        if origins.is_empty() {
+            return Vec::new();
+        }
         let tables: Arc<[_]> =
             Statement::new(&entry.submission.query).tables().iter().map(ToString::to_string).collect();
         let event = |origin| Self { entry: Arc::clone(entry), tables: Arc::clone(&tables), origin };
-        let mut events = Vec::new();
-        for (index, host) in entry.hosts.iter().enumerate() {
-            if host.mark().is_some() {
-                events.push(event(Origin::Host(index)));
-            }
-        }
-        if let Some(timeout) = entry.timeout(now.as_millis()) {
-            events.push(event(Origin::Timeout(timeout)));
-        }
-        events
+        origins.into_iter().map(event).collect()
     }
 
     /// For trying filters on what was queued.

@@ -1,10 +1,11 @@
 //! `system.query_log`.
 
+use datafusion::arrow::array::Int32Array;
 use ddlq_protocol::Kind;
 use ddlq_queue::Queue;
 
 use super::entry_scan::{self, EntryScan, Stage};
-use super::events::{Event, read_events};
+use super::events::{Event, WantedEvents, read_events};
 use super::prelude::*;
 
 const TYPE: Enum =
@@ -69,9 +70,11 @@ impl SystemTable for QueryLog {
     }
 
     fn rows(&self, scan: Arc<ScanOf<Self>>) -> Rows<Event> {
-        EntryScan::new(&self.queue, scan).by_name(|reading, names| async move {
+        let wants_successes = scan.passing_values("exception_code", Arc::new(Int32Array::from(vec![0])))[0];
+        let wanted = if wants_successes { WantedEvents::All } else { WantedEvents::Failures };
+        EntryScan::new(&self.queue, scan).by_name(move |reading, names| async move {
             let entries = reading.filtered_progress(names, Event::stand_in).await?;
-            read_events(&reading, &entries).await
+            read_events(&reading, &entries, wanted).await
         })
     }
 

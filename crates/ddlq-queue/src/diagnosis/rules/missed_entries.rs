@@ -21,7 +21,10 @@ fn find(evidence: &Evidence) -> Vec<Trouble> {
     let past = &evidence.surroundings.past;
     let unrecorded = members.filter(|view| !past.known_hosts.contains(&view.host.id));
     let mut found: Vec<_> = past.shortfalls.iter().filter_map(|shortfall| recorded(evidence, shortfall)).collect();
-    found.extend(unrecorded.filter_map(|view| overtaken(evidence, view)));
+    if let Some(oldest) = evidence.entries().next() {
+        let window = Window::of(evidence, oldest);
+        found.extend(unrecorded.filter_map(|view| overtaken(evidence, view, oldest, &window)));
+    }
     found
 }
 
@@ -99,8 +102,7 @@ fn runs_of(lacks: &[&Lack]) -> String {
     }
 }
 
-fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
-    let oldest = evidence.entries().next()?;
+fn overtaken(evidence: &Evidence, view: &HostView, oldest: &EntryState, window: &Window) -> Option<Trouble> {
     let newest_cleaned = entry_name(entry_number(oldest.name())?.checked_sub(1)?);
     let (first, progress) = evidence.entries().find_map(|entry| Some((entry, entry.host(&view.host.id)?)))?;
     // While it is still away, `host-down` and `expiry-risk` say as much.
@@ -113,7 +115,6 @@ fn overtaken(evidence: &Evidence, view: &HostView) -> Option<Trouble> {
         return None;
     }
 
-    let window = Window::of(evidence, oldest);
     let was_reached_before = window.reached_at.is_some_and(|time| time < came_at);
     // An entry near the window's end shows nothing, since any host is an instant behind the fastest.
     let was_lapped = was_reached_before && 2 * distance(oldest, first) <= window.length;
