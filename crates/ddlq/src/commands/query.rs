@@ -1,9 +1,11 @@
 //! `ddlq query`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
+use datafusion::common::runtime::SpawnedTask;
 use ddlq_sql::ClickHouseSql;
 use futures::TryStreamExt;
 
@@ -36,11 +38,21 @@ pub async fn run(sources: &Sources, arguments: QueryArgs) -> Result<()> {
     if statements.is_empty() {
         bail!("there is no statement in the SQL; check the options' spelling, or try SHOW TABLES");
     }
+    let _connecting = connect_while_planning(sources, statements[0]);
     let sql = sources.sql()?;
     for statement in statements {
         print(&sql, statement, arguments.format).await.map_err(|error| locate(error, &script, statement))?;
     }
     Ok(())
+}
+
+/// Connecting takes about as long as planning, so it starts first if `statement` is likely to read. A failure is left for
+/// the query to meet. Of a fleet it is not yet known which sources are needed.
+fn connect_while_planning(sources: &Sources, statement: &str) -> Option<SpawnedTask<()>> {
+    let tokens = ddlq_protocol::script::statement_tokens(statement);
+    let reads_a_table = tokens.first()?.is_any(&["SELECT", "WITH"]) && tokens.iter().any(|token| token.is("FROM"));
+    let store = Arc::clone(sources.only()?.queue.store());
+    reads_a_table.then(|| SpawnedTask::spawn(async move { drop(store.session().await) }))
 }
 
 /// Says where in `script` the failed statement, which is a slice of it, starts.
