@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use futures::future::join_all;
 use futures::{StreamExt, stream};
 use zookeeper_client::{Client, MultiReadResult};
 
@@ -23,24 +22,18 @@ pub async fn multi(client: &Client, paths: &[String], lists: bool) -> Vec<Vec<St
     reader.commit().await.unwrap().into_iter().map(children).collect()
 }
 
-async fn singles(client: &Client, paths: &[String], lists: bool) -> Vec<Vec<String>> {
-    let read = async |path| {
-        if lists { client.list_children(path).await } else { client.get_data(path).await.map(|_| Vec::new()) }
-    };
-    join_all(paths.iter().map(|path| read(path))).await.into_iter().map(Result::unwrap).collect()
-}
-
 fn directories(entries: &[String]) -> Vec<String> {
     entries.iter().flat_map(|entry| [format!("{entry}/active"), format!("{entry}/finished")]).collect()
 }
 
-/// ClickHouse's table: all entries, all listings, then each entry's marks in turn. Only a batch past ZooKeeper's limit
-/// on a request is split.
-async fn replay(entries: &[String], read: impl AsyncFn(&[String], bool) -> Vec<Vec<String>>) {
+/// ClickHouse's table on Keeper: all entries, all listings, then each entry's marks in turn. Only a batch past ZooKeeper's
+/// limit on a request is split.
+async fn replay(client: &Client, entries: &[String]) {
     for entries in entries.chunks(5000) {
-        read(entries, false).await;
-        for (entry, listings) in entries.iter().zip(read(&directories(entries), true).await.chunks(2)) {
-            read(&listings[1].iter().map(|host| format!("{entry}/finished/{host}")).collect::<Vec<_>>(), false).await;
+        multi(client, entries, false).await;
+        for (entry, listings) in entries.iter().zip(multi(client, &directories(entries), true).await.chunks(2)) {
+            let marks: Vec<_> = listings[1].iter().map(|host| format!("{entry}/finished/{host}")).collect();
+            multi(client, &marks, false).await;
         }
     }
 }
@@ -77,8 +70,7 @@ pub async fn run(pattern: &str, address: &str) {
     match pattern {
         "floor" => floor(&client, &entries).await,
         "statuses" => statuses(&client, &entries).await,
-        "multi" => replay(&entries, async |paths, lists| multi(&client, paths, lists).await).await,
-        _ => replay(&entries, async |paths, lists| singles(&client, paths, lists).await).await,
+        _ => replay(&client, &entries).await,
     }
     eprintln!("{}", milliseconds(started));
 }

@@ -1,6 +1,8 @@
 //! The benchmark. `scripts/bench` runs it, and it prints Markdown tables.
 
 mod baselines;
+mod builds;
+mod dashboards;
 mod doctor;
 mod fleet;
 mod heavy;
@@ -10,7 +12,6 @@ mod reading;
 mod replicas;
 mod setup;
 mod side_by_side;
-mod soak;
 mod submitting;
 mod targets;
 
@@ -30,23 +31,31 @@ async fn main() -> ExitCode {
         [] => {
             let zookeeper = ZooKeeper::start();
             reading::run(&zookeeper, 1000, 6).await;
-            let (usual, large) =
-                (reading::run(&zookeeper, 1000, 100).await, reading::run(&zookeeper, 10_000, 100).await);
-            targets::print(&usual, &large, submitting::run(&zookeeper).await);
+            let usual = reading::run(&zookeeper, 1000, 100).await;
+            let large = reading::run(&zookeeper, 10_000, 100).await;
+            targets::print_speed(&usual);
+            targets::print_growth(&usual, &large);
+            submitting::run(&zookeeper).await;
         }
+        ["dashboards"] => dashboards::compare_builds(&ZooKeeper::start()).await,
         ["doctor"] => doctor::run(&ZooKeeper::start()).await,
         ["fleet"] => fleet::run(&ZooKeeper::start()).await,
         ["heavy"] => heavy::run().await,
         ["history"] => history::run(&ZooKeeper::start()).await,
         ["replicas"] => replicas::run(&ZooKeeper::start()).await,
         ["replicas-floor", address] => replicas::floor(address).await,
-        ["soak"] => soak::run(&ZooKeeper::start()).await,
+        ["soak"] => dashboards::soak(&ZooKeeper::start()).await,
         ["baseline", pattern, address] => baselines::run(pattern, address).await,
         [text] if let Some((entries, hosts)) = size(text) => {
-            drop(reading::run(&ZooKeeper::start(), entries, hosts).await)
+            let table = reading::run(&ZooKeeper::start(), entries, hosts).await;
+            if (entries, hosts) == (1000, 100) {
+                targets::print_speed(&table);
+            }
         }
         _ => {
-            eprintln!("usage: scripts/bench [soak | replicas | doctor | history | fleet | heavy | ENTRIESxHOSTS]");
+            eprintln!(
+                "usage: scripts/bench [dashboards | soak | replicas | doctor | history | fleet | heavy | ENTRIESxHOSTS]"
+            );
             return ExitCode::FAILURE;
         }
     }

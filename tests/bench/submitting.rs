@@ -3,9 +3,9 @@
 use ddlq_tests::{ClickHouse, Running, ZooKeeper, ddlq, ddlq_command, free_port};
 
 use crate::measure::repeated;
+use crate::targets;
 
-/// The median milliseconds of ddlq, and of ClickHouse.
-pub async fn run(zookeeper: &ZooKeeper) -> (f64, f64) {
+pub async fn run(zookeeper: &ZooKeeper) {
     const SQL: &str = "CREATE DATABASE IF NOT EXISTS bench ON CLUSTER trio";
     let (ports, directory) = ([(); 3].map(|()| free_port()), tempfile::tempdir().unwrap());
     let shards: String =
@@ -19,5 +19,8 @@ pub async fn run(zookeeper: &ZooKeeper) -> (f64, f64) {
         let mut command = ddlq_command(&["worker", "--engine", "datafusion", "--host", &format!("127.0.0.1:{port}")]);
         Running::start(command.args(source).arg("--data-dir").arg(directory.path().join(port.to_string())))
     });
-    (repeated(41, async || drop(ddlq(&[&["submit", SQL], &source[..]].concat()).success())).await, theirs)
+    let ours = repeated(41, async || drop(ddlq(&[&["submit", SQL], &source[..]].concat()).success())).await;
+    let measured = format!("{ours:.1} ms against {theirs:.1}");
+    targets::print_heading();
+    targets::row("Submit to finished", "Below ClickHouse 18.16's median", measured, ours < theirs);
 }

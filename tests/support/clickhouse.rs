@@ -93,6 +93,16 @@ impl ClickHouse {
         servers
     }
 
+    /// A current server that is none of the queue's hosts, and only shows it.
+    pub async fn start_onlooker(zookeeper: &ZooKeeper, root: &str) -> Self {
+        let mut server = Self::launch(Release::Current, free_port(), 1, "", zookeeper.port, root);
+        server.await_answer().await;
+        // With a name of its own, its worker does not look up every host of every entry.
+        let settings = "<host_name>127.0.0.1</host_name><max_tasks_in_queue>1000000</max_tasks_in_queue>";
+        server.reconfigure("</distributed_ddl>", &format!("{settings}</distributed_ddl>")).await;
+        server
+    }
+
     pub(crate) async fn await_answer(&self) {
         await_ready(&self.directory.path().join("log"), || TcpStream::connect(("127.0.0.1", self.http_port)).is_ok());
         crate::eventually("ClickHouse answers", async || self.try_sql("SELECT 1").await.ok()).await;

@@ -55,6 +55,14 @@ impl Served {
         Self { process, flight_port, http_port, metrics_port, token: token.map(String::from), client }
     }
 
+    /// For a release from before the other ports. `command` is a `ddlq serve` with no address.
+    pub async fn flight_only(mut command: Command) -> Self {
+        let flight_port = free_port();
+        let mut process = Running::start(command.arg("--listen").arg(format!("127.0.0.1:{flight_port}")));
+        process.logged("Flight SQL on").await;
+        Self { process, flight_port, http_port: 0, metrics_port: 0, token: None, client: reqwest::Client::new() }
+    }
+
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}/", self.http_port)
     }

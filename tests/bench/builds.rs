@@ -1,0 +1,41 @@
+//! The builds of ddlq that are measured.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use ddlq_tests::{Served, binary};
+
+/// The one that was built with the benchmark.
+pub const OURS: &str = "ddlq";
+/// The one that `BENCH_OTHER` names, such as an earlier release.
+pub const OTHER: &str = "other build";
+
+#[derive(Clone)]
+pub struct Build {
+    pub name: &'static str,
+    program: PathBuf,
+}
+
+impl Build {
+    pub fn ours() -> Self {
+        Self { name: OURS, program: binary("ddlq") }
+    }
+
+    pub fn other() -> Option<Self> {
+        std::env::var_os("BENCH_OTHER").map(|program| Self { name: OTHER, program: program.into() })
+    }
+
+    pub fn all() -> Vec<Self> {
+        [Self::ours()].into_iter().chain(Self::other()).collect()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(arguments).env_clear().env("TZ", "UTC").stdin(Stdio::null());
+        command
+    }
+
+    pub async fn serve(&self, zookeeper: &str) -> Served {
+        Served::flight_only(self.command(&["serve", "--zookeeper", zookeeper])).await
+    }
+}
