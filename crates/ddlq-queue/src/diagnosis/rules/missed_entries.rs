@@ -36,7 +36,11 @@ fn recorded(evidence: &Evidence, shortfall: &Shortfall) -> Option<Trouble> {
     let is_in_doubt =
         |lack: &Lack| lack.omission.as_ref().is_some_and(|omission| omission.kind == OmissionKind::InDoubt);
     let is_certain = !lost.iter().any(|lack| is_in_doubt(lack));
-    let how = if is_certain { "before this host ran them" } else { "with no mark of this host's on record" };
+    let how = match (is_certain, lost.len()) {
+        (true, 1) => "before this host ran it",
+        (true, _) => "before this host ran them",
+        (false, _) => "with no mark of this host's on record",
+    };
     let mut seen = format!("The cleaner took {} {how}: {}.", entries(lost.len()), runs_of(&lost));
     seen += &format!(" The first that it still needs is {}.", described(&first.entry));
     let to_check = open.iter().filter(|lack| lack.omission.is_some()).count();

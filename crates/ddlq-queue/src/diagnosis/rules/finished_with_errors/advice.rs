@@ -65,7 +65,10 @@ pub(super) fn remedy(evidence: &Evidence, failures: &[&Failure]) -> Remedy {
             (Action::Inspect, advice.into())
         }
     };
-    Remedy::new(action, format!("This does not block the queue. {advice} To list them:")).with_step(listing(failures))
+    let is_all = failures.chunk_by(|one, next| one.entry.name() == next.entry.name()).count() <= MOST_AT_ONCE;
+    let listed = if is_all { "them".to_owned() } else { format!("the latest {MOST_AT_ONCE}") };
+    Remedy::new(action, format!("This does not block the queue. {advice} To list {listed}:"))
+        .with_step(listing(failures))
 }
 
 /// Only these failures, since another with the same code may be one that must not be run again.

@@ -106,6 +106,15 @@ mod tests {
     use crate::testing::{BOTH, HOUR, SQL, Scene};
 
     #[tokio::test]
+    async fn a_listing_that_is_cut_short_says_so() {
+        let scene = Scene::in_memory().await;
+        for _ in 0..21 {
+            scene.finish(&scene.done_by(SQL, BOTH, &["a"]).await, "b", 60).await;
+        }
+        assert!(scene.report_at(HOUR).await.contains("To list the latest 20:"));
+    }
+
+    #[tokio::test]
     async fn a_failure_that_reached_its_goal_or_was_mended_is_no_warning() {
         let scene = Scene::in_memory().await;
         scene.finish(&scene.done_by(SQL, BOTH, &["a"]).await, "b", 60).await;
