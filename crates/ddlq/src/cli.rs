@@ -137,7 +137,7 @@ impl Command {
             Self::Record(_) => HistoryUse::Writes,
             Self::Serve(arguments) if arguments.record.is_some() => HistoryUse::Writes,
             Self::Doctor(_) | Self::Replay(_) | Self::Ack(_) => HistoryUse::Judges,
-            Self::Query(_) | Self::Shell(_) | Self::Serve(_) => HistoryUse::Queries,
+            Self::Query(_) | Self::Shell(_) | Self::Serve(_) | Self::Wait(_) => HistoryUse::Queries,
             _ => HistoryUse::OnlyAsSource,
         }
     }

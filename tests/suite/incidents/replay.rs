@@ -214,6 +214,36 @@ async fn an_ack_settles_only_the_lost_entry_that_it_names() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
+async fn wait_does_not_pass_a_release_whose_first_entries_were_cleaned() {
+    let mut outage = Outage::prepare(&[1, 1], 1).await;
+    outage.lab.run("CREATE DATABASE shop").await;
+    let on_one_host_only = format!("CREATE TABLE shop.t @ {PLAIN}");
+    outage.lab.fail(&on_one_host_only).await;
+    outage.begin().await;
+    let release = format!("CREATE TABLE default.a @ {PLAIN}{}", "; DROP TABLE IF EXISTS default.nothing @".repeat(7));
+    outage.run(&release, "&log_comment=release").await;
+    outage.end().await;
+
+    let wait = |scope: &[&str]| outage.lab.ddlq(&[&["wait", "--detailed-exit-code"], scope].concat());
+    let lacks = |number| {
+        format!("query-000000000{number} has been cleaned, and by the history {}", outage.lab.server(1).host())
+    };
+    assert_eq!(wait(&["--log-comment", "release"]).fails_with(&[&lacks(1)]).code, 2);
+    wait(&["--entry", "0"]).fails_with(&[&lacks(0)]);
+    // The failure of entry 0 counts only for a wait that asks about it.
+    wait(&[]).fails_with(&[&lacks(1)]);
+    ddlq(&[&["wait", "--entry", "1"], &outage.history.source()[..]].concat()).fails_with(&[&lacks(1)]);
+    let without_history = ddlq(&["wait", "--log-comment", "release", "--zookeeper", &outage.lab.cluster.zookeeper]);
+    assert!(without_history.stderr.contains("may have been cleaned"), "{}", without_history.stderr);
+
+    outage.lab.server(1).sql("CREATE DATABASE shop").await;
+    outage.replay(&["--yes", "--allow-destructive"]).success();
+    wait(&["--log-comment", "release"]).success();
+    wait(&[]).success();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
 async fn a_failure_that_is_still_in_the_queue_needs_no_history() {
     let mut lab = Lab::start(&[1, 1]).await;
     lab.give_host_urls();

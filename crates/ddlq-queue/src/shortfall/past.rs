@@ -1,4 +1,4 @@
-//! What a history adds to a diagnosis.
+//! What a history adds to a diagnosis, and to a wait.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -6,9 +6,10 @@ use std::sync::Arc;
 use ddlq_store::RecordingGap;
 
 use super::timeline::Timeline;
-use super::{LackCause, Shortfall};
+use super::{Lack, LackCause, Shortfall};
 use crate::diagnosis::Options;
-use crate::{Host, HostProgress, Mark, Queue, Reading, Result, Status};
+use crate::on_cluster::records::Records;
+use crate::{Host, HostProgress, Mark, Queue, Reading, Result, Status, Submission};
 
 #[derive(Debug, Default)]
 pub(crate) struct Past {
@@ -35,7 +36,7 @@ impl Queue {
         let mut past =
             Past { known_hosts: timeline.hosts_on_record(options).await?, open_gaps, notes, ..Past::default() };
 
-        for host in timeline.hosts_with_losses(reading, options) {
+        for host in timeline.hosts_of_cleaned(records, options, |_, progress| progress.status() != Status::Finished) {
             let shortfall = timeline.shortfall(&host, records, options).await?;
             if shortfall.lacks.iter().any(|lack| lack.cause == LackCause::Lost && lack.is_open()) {
                 past.shortfalls.push(shortfall);
@@ -43,11 +44,50 @@ impl Queue {
         }
         Ok(past)
     }
+
+    /// The oldest cleaned entry that `is_wanted`, and that by the history a host still lacks. One that failed there counts
+    /// only `with_failures`. What the history cannot show is logged.
+    pub(crate) async fn oldest_cleaned_lack(
+        &self,
+        is_wanted: impl Fn(&Submission) -> bool,
+        with_failures: bool,
+    ) -> Result<Option<Lack>> {
+        let mut timeline = Timeline::read(self, self.entries(self.entry_names().await?).await?).await?;
+        let records = self.records().await?;
+        let mut open_gaps = timeline.gaps.clone();
+        open_gaps.retain(|gap| timeline.hides_entries(gap) && !timeline.is_acked(gap, None, &records));
+        for message in timeline.mismatch.iter().cloned().chain(RecordingGap::messages(&open_gaps)) {
+            tracing::warn!("{message}");
+        }
+        if with_failures && let Some(history) = &timeline.history {
+            let cleaned = timeline.cleaned().map(|entry| Arc::clone(&entry.state));
+            history.load_all_marks(&cleaned.filter(|state| is_wanted(&state.submission)).collect::<Vec<_>>()).await?;
+        }
+
+        let options = Options::default();
+        let may_lack = |entry: &Submission, progress: &HostProgress| {
+            is_wanted(entry) && (progress.status() != Status::Finished || with_failures && progress.failure().is_some())
+        };
+        let mut lacks = Vec::new();
+        for host in timeline.hosts_of_cleaned(&records, &options, may_lack) {
+            lacks.extend(timeline.shortfall(&host, &records, &options).await?.lacks);
+        }
+        lacks.retain(|lack| {
+            let counts = with_failures || lack.cause == LackCause::Lost;
+            lack.is_cleaned && lack.is_open() && counts && is_wanted(&lack.entry.submission)
+        });
+        Ok(lacks.into_iter().min_by(|one, other| one.entry.name().cmp(other.entry.name())))
+    }
 }
 
 impl Timeline {
-    /// Those that have no mark on a cleaned entry, and are still in its cluster.
-    fn hosts_with_losses(&self, reading: &Reading, options: &Options) -> BTreeSet<Arc<Host>> {
+    /// Those that `may_lack` a cleaned entry, are still in its cluster, and have not been acknowledged for it.
+    fn hosts_of_cleaned(
+        &self,
+        records: &Records,
+        options: &Options,
+        may_lack: impl Fn(&Submission, &HostProgress) -> bool,
+    ) -> BTreeSet<Arc<Host>> {
         let newest_by_cluster: HashMap<_, _> =
             self.entries.iter().map(|entry| (&entry.state.submission.cluster, entry)).collect();
         let mut hosts = BTreeSet::new();
@@ -58,9 +98,9 @@ impl Timeline {
                     && !options.is_out_of_config(host, &submission.cluster)
             };
             for progress in
-                entry.state.hosts.iter().filter(|progress| progress.is_listed && progress.status() != Status::Finished)
+                entry.state.hosts.iter().filter(|progress| progress.is_listed && may_lack(submission, progress))
             {
-                if !reading.records.acks_cleaned(submission, &progress.host) && is_member(&progress.host) {
+                if !records.acks_cleaned(submission, &progress.host) && is_member(&progress.host) {
                     hosts.insert(Arc::clone(&progress.host));
                 }
             }

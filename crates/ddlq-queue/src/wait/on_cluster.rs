@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ddlq_protocol::entry_number;
 use tokio::time::Instant;
 
 use super::schema::MarkedEntry;
@@ -39,9 +40,21 @@ impl ClusterWait {
         if let Some(fault) = queue.gaps_of_copy().pop() {
             return Err(WaitError::Unreadable { entry: "every entry".into(), fault });
         }
+        let oldest = names.first().cloned();
         names.retain(|name| scope.has_name(name));
         let (newer, older) = names.into_iter().partition(|name| scope.is_after_bound(name));
         let pending = covered_by(&queue, scope, newer).await?;
+        if let Some(first) = pending.first().map(EntryId::name)
+            && scope.log_comment.is_some()
+            && oldest.as_deref() == Some(first)
+            && entry_number(first) > Some(0)
+            && queue.history().is_none()
+        {
+            tracing::warn!(
+                "{first} is the oldest entry that is left, so earlier ones with this log_comment may have been cleaned; \
+                 only a history would show whether they ran"
+            );
+        }
         let has_match =
             !pending.is_empty() || scope.names_something() && !covered_by(&queue, scope, older).await?.is_empty();
         let needed = pending.iter().filter(|_| scope.names_statements()).cloned().collect();
@@ -165,6 +178,10 @@ impl ClusterWait {
                 }
                 Effect::Unfinished | Effect::Unknown => late.push(Arc::clone(&progress.host)),
             }
+        }
+        // A history that is the source shows cleaned entries too, and no host will come to those.
+        if entry.cleaning.is_some() && !late.is_empty() {
+            return Err(WaitError::Deleted(entry.name().into()));
         }
         match &entry.submission.fault {
             _ if !entry.submission.hosts().is_empty() => Ok(late),

@@ -42,6 +42,11 @@ impl WaitScope {
         self.log_comment.as_deref().is_none_or(|comment| submission.setting("log_comment") == Some(comment))
     }
 
+    pub(super) fn covers(&self, entry: &Submission) -> bool {
+        let is_named = self.has_name(&entry.name) && self.is_after_bound(&entry.name);
+        is_named && self.has_cluster(Some(&entry.cluster)) && self.has_comment_of(entry)
+    }
+
     /// Whether it picks particular statements, and not all of a cluster.
     pub(super) fn names_statements(&self) -> bool {
         self.entry.is_some() || self.log_comment.is_some()
@@ -107,6 +112,16 @@ pub enum WaitError {
     /// The entry of this name went while it was unfinished.
     #[error("{0} was deleted before every host was seen to finish it; compare the hosts' schemas")]
     Deleted(String),
+    /// The cleaner has taken an entry, and the queue's history does not show that it took effect on a host.
+    #[error(
+        "{entry} has been cleaned, and by the history {host} may still lack it; ddlq replay --host {host} says more"
+    )]
+    Missed {
+        /// The entry's name.
+        entry: String,
+        /// The host.
+        host: Arc<Host>,
+    },
     /// An entry's hosts or marks cannot be read.
     #[error("cannot tell whether {entry} has finished: {fault}; run ddlq doctor")]
     Unreadable {

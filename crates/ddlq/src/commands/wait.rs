@@ -74,7 +74,10 @@ pub async fn run(source: &Source, arguments: WaitArgs) -> Result<ExitCode> {
 
 fn detailed_exit_code(error: &WaitError) -> u8 {
     match error {
-        WaitError::Failed { .. } | WaitError::Abandoned { .. } | WaitError::NotReplicated { .. } => 2,
+        WaitError::Failed { .. }
+        | WaitError::Abandoned { .. }
+        | WaitError::NotReplicated { .. }
+        | WaitError::Missed { .. } => 2,
         WaitError::TimedOut(_) => 3,
         WaitError::NothingMatches => 4,
         _ => COULD_NOT_TELL,
