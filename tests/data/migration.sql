@@ -8,7 +8,7 @@ CREATE TABLE shop.events @ (day Date, id UInt64) ENGINE = ReplicatedReplacingMer
 -- The test fills shop.accounts here.
 ALTER TABLE shop.accounts @ UPDATE balance = balance + 100 WHERE 1
 ALTER TABLE shop.seed @ UPDATE balance = balance + 1 WHERE id > 2
-ALTER TABLE shop.accounts @ ADD COLUMN note String DEFAULT 'none', ADD COLUMN tier UInt8
+ALTER TABLE shop.accounts @ ADD COLUMN note String DEFAULT 'none', ADD COLUMN tier UInt8 SETTINGS alter_sync = 2
 ALTER TABLE shop.accounts @ MODIFY COLUMN note COMMENT 'free text'
 ALTER TABLE shop.accounts @ MODIFY COLUMN IF EXISTS tier COMMENT 'level', MODIFY COMMENT 'money', MODIFY SETTING merge_with_ttl_timeout = 99
 ALTER TABLE shop.accounts @ COMMENT COLUMN id 'key', RESET SETTING merge_with_ttl_timeout

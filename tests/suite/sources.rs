@@ -115,6 +115,8 @@ async fn tls_with_a_client_certificate() {
             "query",
             "--zookeeper",
             &address,
+            // The first handshake of a new JVM is slow.
+            "--zookeeper-timeout=60",
             "--zookeeper-ca",
             ca,
             "--zookeeper-cert",

@@ -144,8 +144,9 @@ impl ClickHouse {
             )
         };
         let (default, operator) = (user("default", ""), user("operator", "test-password"));
+        // With a thread for each of many cores, a statement that is meant to block would soon be over.
         let users = format!(
-            "<{element}><profiles><default/></profiles><users>{default}{operator}</users><quotas><default/></quotas></{element}>"
+            "<{element}><profiles><default><max_threads>2</max_threads></default></profiles><users>{default}{operator}</users><quotas><default/></quotas></{element}>"
         );
         std::fs::write(directory.path().join("config.xml"), config).unwrap();
         std::fs::write(directory.path().join("users.xml"), users).unwrap();

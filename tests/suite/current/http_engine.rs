@@ -39,6 +39,7 @@ async fn only_what_had_no_effect_is_tried_again() {
     worker.logged("turned away with code 517").await;
     lagging.sql("SYSTEM START REPLICATION QUEUES default.t").await;
     assert_eq!(own_code().await, "0");
+    first.sql("SYSTEM SYNC REPLICA default.t").await;
 
     // Here the server makes the mutation before it turns the rest away.
     fall_behind("c").await;
@@ -69,7 +70,11 @@ async fn what_a_server_queues_works_or_is_refused_before_it_runs() {
     let cluster = CurrentCluster::start(&[2]).await;
     let (server, _workers) = (&cluster.servers[0], cluster.start_workers().await);
     let codes_of = async |parameters: &str, sql: &str| {
+        let count_entries = async || cluster.queue().entry_names().await.unwrap().len();
+        let before = count_entries().await;
         server.post(&format!("&distributed_ddl_task_timeout=0{parameters}"), sql).await.unwrap();
+        // A BACKUP is queued only after the answer.
+        eventually("its entry", async || (count_entries().await > before).then_some(())).await;
         finished_codes(&cluster).await
     };
     let ordinary = "&allow_deprecated_database_ordinary=1";

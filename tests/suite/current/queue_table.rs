@@ -49,6 +49,9 @@ async fn every_format_and_family_reads_as_on_the_server() {
         }
     }
     enqueue(5, "BACKUP TABLE default.missing @ TO Null SETTINGS async = 1").await;
+    // It is queued only after the answer.
+    let backups = "SELECT count() FROM ddl_entries WHERE query LIKE 'BACKUP%default.missing%'";
+    eventually("the backup is queued", async || (rows(&live, backups) == ["1"]).then_some(())).await;
     enqueue(5, "CREATE TABLE default.slow @ ENGINE = Log AS SELECT sleepEachRow(1) AS s FROM numbers(800) SETTINGS max_block_size = 1").await;
     enqueue(5, "DROP TABLE default.slow @").await;
     let running = "SELECT count() FROM distributed_ddl_queue WHERE status = 'Active' AND query LIKE '%sleepEachRow%'";

@@ -12,6 +12,8 @@ pub struct History {
     pub marks: BTreeMap<(String, String), i32>,
     /// Each call of an engine, as entry and host, in order.
     pub runs: Vec<(String, String)>,
+    /// Each crash after a journal had recorded a start, as entry and host. The engine may not have been called yet.
+    pub cut_short: Vec<(String, String)>,
 }
 
 pub const HOSTS: [&str; 3] = ["a", "b", "c"];
@@ -39,15 +41,18 @@ impl History {
     }
 }
 
-/// Every host reports on it. Success and doubt both mean that it was really started there or in that shard.
+/// Every host reports on it. Success means that it was really started there or in that shard. So does doubt, unless a crash
+/// came between the journal's record and the engine.
 fn no_acknowledged_entry_is_lost(history: &History) -> bool {
     history.acknowledged.iter().all(|(statement, entry)| {
-        let ran = |host: &str| {
-            history.ran(entry, host)
-                || history.is_for_shards(entry) && host != "c" && (history.ran(entry, "a") || history.ran(entry, "b"))
+        let has_host_or_peer = |events: &[(String, String)], host: &str| {
+            let is_peer = |other: &str| history.is_for_shards(entry) && host != "c" && other != "c";
+            events.iter().any(|(name, other)| name == entry && (other == host || is_peer(other)))
         };
-        let is_accounted_for = |host: &str| {
-            history.marks.get(&(entry.clone(), host.into())).is_some_and(|code| matches!(code, 0 | 341) && ran(host))
+        let is_accounted_for = |host: &str| match history.marks.get(&(entry.clone(), host.into())) {
+            Some(0) => has_host_or_peer(&history.runs, host),
+            Some(341) => has_host_or_peer(&history.runs, host) || has_host_or_peer(&history.cut_short, host),
+            _ => false,
         };
         history.queued.get(entry) == Some(statement) && HOSTS.into_iter().all(is_accounted_for)
     })
@@ -80,6 +85,7 @@ fn each_checker_fails_on_its_planted_fault() {
         queued: [pair("q1", "DROP"), pair("q2", "ALTER")].into(),
         marks: ["q1", "q2"].iter().flat_map(|entry| HOSTS.map(|host| (pair(entry, host), 0))).collect(),
         runs: vec![pair("q1", "a"), pair("q1", "b"), pair("q1", "c"), pair("q2", "a"), pair("q2", "c")],
+        cut_short: Vec::new(),
     };
     assert_eq!(sound.violations(), [""; 0]);
     let faults: [fn(&mut History); 5] = [
@@ -93,6 +99,10 @@ fn each_checker_fails_on_its_planted_fault() {
     baseless_doubt.runs.remove(1);
     baseless_doubt.marks.insert(pair("q1", "b"), 341);
     assert_eq!(baseless_doubt.violations(), [CHECKERS[0].0]);
+    let mut founded_doubt = History { cut_short: vec![pair("q1", "b")], ..baseless_doubt };
+    assert_eq!(founded_doubt.violations(), [""; 0]);
+    founded_doubt.marks.insert(pair("q1", "b"), 0);
+    assert_eq!(founded_doubt.violations(), [CHECKERS[0].0]);
     for (plant, (name, _)) in faults.iter().zip(CHECKERS) {
         let mut history = sound.clone();
         plant(&mut history);

@@ -57,6 +57,14 @@ fn some_fault(random: &mut Rng) -> Fault {
     random.choice([Fault::DropReply, Fault::DropRequest, Fault::LandLate, no_leader]).unwrap()
 }
 
+/// The entry whose start is the last record of the journal in `directory`, if one is.
+fn last_started(directory: &Path) -> Option<String> {
+    let journal = std::fs::read_to_string(directory.join("journal")).ok()?;
+    let (_checksum, record) = journal.lines().last()?.split_once(' ')?;
+    let record: serde_json::Value = serde_json::from_str(record).unwrap();
+    record["started"]["entry"].as_str().map(String::from)
+}
+
 impl Trial {
     async fn proxy(&self, random: &mut Rng) -> Proxy {
         let proxy = Proxy::start(ZooKeeper::shared(), self.flavour).await;
@@ -105,6 +113,7 @@ impl Trial {
                 0 | 3 => {
                     proxy.set_down(true);
                     worker.crash().await;
+                    self.history.lock().cut_short.extend(last_started(directory).map(|entry| (entry, host.into())));
                     (worker, proxy) = start(&mut random).await;
                 }
                 4 => proxy.cut(),

@@ -280,7 +280,12 @@ async fn a_worker_keeps_its_views_of_the_queue_and_its_session_whatever_its_clie
     ddlq(&[&["submit", view], &source[..]].concat()).success();
     assert_eq!(server.process.terminate().await, Some(0));
     let server = Server::start(&arguments).await;
-    assert_eq!(Scene::lines(&server.query("SELECT count() FROM live").await.unwrap()), ["1"]);
+    // A new process may need more than that second for its first query.
+    let in_time = async || match server.query("SELECT count() FROM live").await {
+        Err(status) if status.code() == Code::DeadlineExceeded => None,
+        answer => Some(answer.unwrap()),
+    };
+    assert_eq!(Scene::lines(&eventually("an answer", in_time).await), ["1"]);
 
     // A query that is given up on retires its session. The worker's markers belong to another.
     let queue = Scene::on_zookeeper(&(zookeeper.address() + &root)).await.queue();

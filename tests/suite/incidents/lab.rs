@@ -1,6 +1,7 @@
 //! A cluster to break, and an operator who does what the doctor says.
 
 use std::process::Command;
+use std::time::Duration;
 
 use ddlq_tests::{ClickHouse, CurrentCluster, Output, binary, ddlq, eventually, repository, rows};
 use serde_json::Value;
@@ -85,6 +86,24 @@ impl Lab {
         self.options.extend(["--max-tasks-in-queue", "5", "--expiry-entries", "1"].map(String::from));
     }
 
+    /// Has the cleaner take every entry that is in the queue now, and the next one too. The first server cleans at most once a
+    /// second, and only when a new entry wakes it, so no fixed number of entries is sure to do that.
+    pub async fn push_out(&self) {
+        let queue = self.cluster.queue();
+        let mut first_filler = None;
+        let add_filler = async || {
+            let filler = "DROP TABLE IF EXISTS default.nothing ON CLUSTER native";
+            self.server(0).post("&distributed_ddl_task_timeout=0", filler).await.unwrap();
+            self.shows("SELECT sum(waiting) FROM ddl_hosts WHERE online", "0").await;
+            // A recorder gets the time to see each one.
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            let names = queue.entry_names().await.unwrap();
+            let first_filler = first_filler.get_or_insert_with(|| names.last().unwrap().clone());
+            (!names.contains(first_filler)).then_some(())
+        };
+        eventually("the cleaner takes what was queued", add_filler).await;
+    }
+
     /// Restarts every server with one more cluster, in which each of `hosts` is a shard.
     pub async fn add_cluster(&mut self, name: &str, hosts: &[String]) {
         for server in &mut self.cluster.servers {
@@ -108,7 +127,9 @@ impl Lab {
     pub async fn enqueue(&self, sql: &str, settings: &str) {
         let answer =
             self.server(0).post(&format!("&distributed_ddl_task_timeout=1{settings}"), &with_cluster(sql)).await;
-        assert!(answer.as_ref().err().is_none_or(|error| error.contains("Code: 159")), "{sql}: {answer:?}");
+        // A shard can use up its tries within that second, and then the client hears of that instead of the timeout.
+        let is_expected = |error: &String| error.contains("Code: 159") || error.contains("Code: 341");
+        assert!(answer.as_ref().err().is_none_or(is_expected), "{sql}: {answer:?}");
     }
 
     /// Makes a Replicated database `app`, and waits until it is active everywhere.

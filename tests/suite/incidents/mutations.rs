@@ -11,6 +11,7 @@ async fn a_failing_change_of_type_is_killed_and_the_old_type_restored() {
     lab.create_accounts("default.accounts").await;
     lab.enqueue(RETYPE, "").await;
     lab.enqueue("CREATE TABLE later @ (id UInt8) ENGINE = Log", "").await;
+    lab.all_answer("SELECT count() FROM system.mutations WHERE latest_fail_reason != ''", "1").await;
     let unproven = lab.incident("stuck-mutation", &["critical stuck-mutation inspect"]).await;
     unproven.says(&["has been running query-", "KILL MUTATION", "<old type>"]);
     assert_eq!([unproven.get("table"), unproven.get("waiting")], ["accounts", "2"]);
@@ -68,6 +69,7 @@ async fn a_mutation_that_is_only_stopped_is_never_killed() {
     lab.create_accounts("default.accounts").await;
     lab.server(1).sql("SYSTEM STOP MERGES accounts").await;
     lab.enqueue("ALTER TABLE accounts @ UPDATE balance = balance + 100 WHERE 1", "&mutations_sync=2").await;
+    lab.shows("SELECT countIf(is_done) FROM mutations", "1").await;
     let unproven = lab.incident("stopped-mutation", &["warning stuck-mutation inspect"]).await;
     assert!(!unproven.get("advice").contains("KILL"), "a peer has done it");
     lab.give_host_urls();
@@ -122,6 +124,7 @@ async fn an_update_that_a_crash_makes_twice_is_named_while_it_can_be_killed() {
     let stuck = lab.diagnosis(&["warning stuck-mutation inspect"]).await.remove(0);
     let runner = usize::from(stuck.get("port") == lab.server(1).port.to_string());
     lab.stop(runner).await;
+    lab.shows("SELECT uniqExact(mutation_id) FROM mutations", "2").await;
     let headings = ["critical host-down start-host", "warning stuck-mutation inspect"];
     lab.diagnosis(&headings).await[1].says(&["Mutation 0000000001 has the same command"]);
     lab.save("mutation-made-twice");

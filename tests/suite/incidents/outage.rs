@@ -48,11 +48,6 @@ impl Outage {
         }
     }
 
-    /// Has the cleaner take all that was run so far.
-    pub async fn push_out(&self) {
-        self.run(&["DROP TABLE IF EXISTS default.nothing @"; 7].join("; "), "").await;
-    }
-
     /// The host returns, and runs what is left of the queue.
     pub async fn end(&mut self) {
         // A server cleans at most once a second, and only when woken. What it has left would go while the host starts, and
@@ -83,6 +78,8 @@ impl Outage {
         for is_restarted in [false, true] {
             if is_restarted {
                 self.lab.cluster.servers[self.away].restart().await;
+                // Its old marker outlives it, so only a new entry shows that it has been through the queue.
+                self.lab.run("DROP TABLE IF EXISTS default.probe @").await;
                 self.await_rest().await;
             }
             let agrees = async || {

@@ -48,8 +48,8 @@ async fn a_statement_that_can_never_succeed_is_given_up() {
 #[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
 async fn many_short_statements_are_a_backlog_and_drain_by_themselves() {
     let lab = Lab::start(&[1]).await;
-    for number in 0..20 {
-        let sql = format!("CREATE TABLE t{number} ON CLUSTER native ENGINE = Log AS SELECT sleep(1) AS id");
+    for number in 0..40 {
+        let sql = format!("CREATE TABLE t{number} ON CLUSTER native ENGINE = Log AS SELECT sleep(0.4) AS id");
         lab.server(0).post("&distributed_ddl_task_timeout=0", &sql).await.unwrap();
     }
     lab.incident("backlog", &["warning backlog wait"]).await;

@@ -24,7 +24,7 @@ async fn what_the_cleaner_took_is_named_and_replayed_once() {
          ALTER TABLE default.counter @ UPDATE n = n + 1 WHERE 1; DROP TABLE default.scratch @"
     );
     outage.run(&script, "").await;
-    outage.push_out().await;
+    outage.lab.push_out().await;
     outage
         .run(
             "ALTER TABLE default.odd @ MODIFY COMMENT 'odd'; ALTER TABLE default.counter @ ADD COLUMN second String",
@@ -60,7 +60,7 @@ async fn what_its_shard_has_run_is_left_to_replication() {
          RENAME TABLE default.late TO default.renamed @"
     );
     outage.run(&script, "").await;
-    outage.push_out().await;
+    outage.lab.push_out().await;
     outage.end().await;
 
     let plan = outage.replay(&["--yes", "--allow-destructive"]).success();
@@ -83,9 +83,7 @@ async fn a_shard_that_was_wholly_away_runs_a_change_once() {
         lab.stop(at).await;
     }
     lab.enqueue("ALTER TABLE default.t @ UPDATE n = n + 1 WHERE 1", "").await;
-    for _ in 0..7 {
-        lab.enqueue("SYSTEM RELOAD FUNCTIONS @", "").await;
-    }
+    lab.push_out().await;
     for at in [1, 2] {
         lab.cluster.servers[at].restart().await;
     }
@@ -110,7 +108,7 @@ async fn a_masked_secret_and_a_failure_each_stop_it_with_the_way_forward() {
         "CREATE TABLE default.a @ {PLAIN}; {remote}; CREATE TABLE default.b @ {PLAIN}; CREATE TABLE default.c @ {PLAIN}"
     );
     outage.run(&script, "").await;
-    outage.push_out().await;
+    outage.lab.push_out().await;
     outage.end().await;
     let (server, host) = (outage.lab.server(1), outage.lab.server(1).host());
     let has = "SELECT groupArray(name) FROM (SELECT name FROM system.tables WHERE database = 'default' ORDER BY name)";
@@ -136,7 +134,7 @@ async fn a_lost_drop_does_not_take_a_table_that_is_in_use_again() {
     outage.lab.run(&format!("CREATE TABLE default.t @ {PLAIN}")).await;
     outage.begin().await;
     outage.run("DROP TABLE default.t @ SYNC", "").await;
-    outage.push_out().await;
+    outage.lab.push_out().await;
     outage.run("CREATE TABLE IF NOT EXISTS default.t @ (id UInt64) ENGINE = MergeTree ORDER BY id", "").await;
     outage.end().await;
     outage.lab.server(1).sql("INSERT INTO default.t (id) VALUES (1)").await;
@@ -161,7 +159,7 @@ async fn what_was_cleaned_while_no_recorder_ran_is_not_guessed_at() {
     assert_eq!(outage.recorder.terminate().await, Some(0));
     outage.lab.cluster.servers[1].restart().await;
     outage.lab.shows("SELECT sum(waiting) FROM ddl_hosts", "0").await;
-    outage.push_out().await;
+    outage.lab.push_out().await;
     outage.recorder = outage.history.record(&outage.lab.cluster.zookeeper).await;
     outage.await_rest().await;
 
@@ -184,7 +182,7 @@ async fn what_a_peer_ran_while_the_recorder_stood_still_is_not_run_again() {
     outage.recorder.signal("STOP");
     outage.lab.cluster.servers[1].restart().await;
     answers(outage.lab.server(1), "SELECT count() FROM system.mutations WHERE table = 't'", "1").await;
-    outage.push_out().await;
+    outage.lab.push_out().await;
     outage.recorder.signal("CONT");
     outage.end().await;
 
@@ -199,7 +197,7 @@ async fn an_ack_settles_only_the_lost_entry_that_it_names() {
     let mut outage = Outage::prepare(&[1, 1], 1).await;
     outage.begin().await;
     outage.run(&format!("CREATE TABLE default.a @ {PLAIN}; CREATE TABLE default.b @ {PLAIN}"), "").await;
-    outage.push_out().await;
+    outage.lab.push_out().await;
     outage.end().await;
     outage.lab.server(1).sql(&format!("CREATE TABLE default.b {PLAIN}")).await;
     let ack = |host: &str, flag: &str| outage.lab.ddlq(&["ack", "--entry", "1", "--host", host, flag]);
@@ -263,7 +261,7 @@ async fn a_failure_that_is_still_in_the_queue_needs_no_history() {
 async fn a_history_keeps_what_a_database_drops_from_its_log() {
     let lab = Lab::start(&[2]).await;
     let history = History::new();
-    let _recorder = history.record(&lab.cluster.zookeeper).await;
+    let mut recorder = history.record(&lab.cluster.zookeeper).await;
     lab.create_database("").await;
     for number in 0..3 {
         lab.run(&format!("CREATE TABLE app.t{number} (id UInt8) ENGINE = Log")).await;
@@ -274,6 +272,8 @@ async fn a_history_keeps_what_a_database_drops_from_its_log() {
     assert_eq!(rows(&history.source(), statements), live);
     lab.run("DROP DATABASE app @ SYNC").await;
     history.shows("SELECT countIf(status = 'Finished') FROM distributed_ddl_queue WHERE query LIKE 'DROP%'", "2").await;
+    // Until its last look, it may have seen the database only half deleted.
+    assert_eq!(recorder.terminate().await, Some(0));
     assert_eq!(rows(&history.source(), statements), live);
     assert_eq!(ddlq(&["doctor", "--history", &history.path]).code, 0);
 }

@@ -53,6 +53,8 @@ struct State {
     has_no_leader: bool,
     strands_sessions: bool,
     late_writes: Vec<LateWrite>,
+    /// Kept for their connections, since ZooKeeper drops a request whose connection has closed.
+    landed_writes: Vec<LateWrite>,
     sessions: usize,
     /// The writes to let pass first, the fault, and whether the proxy then goes down.
     fault: Option<(usize, Fault, bool)>,
@@ -150,11 +152,13 @@ impl Proxy {
             // Its session may have expired meanwhile.
             let _ = write_frame(to_server, request).await;
         }
-        if !writes.is_empty() {
-            // ZooKeeper drops a request whose connection has closed.
+        let count = writes.len();
+        self.state.lock().landed_writes.extend(writes);
+        if count > 0 {
+            // Time for them to take effect.
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        writes.len()
+        count
     }
 
     /// Handshakes so far.

@@ -63,8 +63,10 @@ impl Scene {
 
     pub async fn submit_bytes(&self, data: &[u8]) -> String {
         let name = self.session.create(&self.paths.new_entry(), data, CreateMode::Sequential).await.unwrap();
-        self.put(&name, &["active"], b"").await;
-        self.put(&name, &["finished"], b"").await;
+        // A running worker may make them first.
+        for directory in ["active", "finished"] {
+            self.session.create_if_missing(&self.paths.under(&name, &[directory]), b"").await.unwrap();
+        }
         name
     }
 
