@@ -19,6 +19,9 @@ pub trait Recording: Send + Sync {
     /// Whether the registry proves that the worker with this escaped host id was not running at `time`.
     fn was_offline(&self, host_id: &str, time: Timestamp) -> bool;
 
+    /// Whether that worker may have started between the two times of `cleaning`.
+    fn may_have_started(&self, host_id: &str, cleaning: Cleaning) -> bool;
+
     /// What it has missed, oldest first.
     fn gaps(&self) -> Vec<RecordingGap>;
 
@@ -29,7 +32,7 @@ pub trait Recording: Send + Sync {
 /// The deletion of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cleaning {
-    /// The recorder's last look before it. What a host did from then on may be missing.
+    /// A few of the recorder's looks before it. What a host did with the entry from then on may be missing.
     pub after: Timestamp,
     /// When the recorder noticed it.
     pub at: Timestamp,

@@ -4,6 +4,7 @@
 //! is, the host has run nothing, and that holds across a gap in the recording too.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 
 use ddlq_protocol::Timestamp;
 use ddlq_queue::Registration;
@@ -45,6 +46,11 @@ impl Absences {
                 absences.push(Absence { after: now, until: None });
             }
         }
+    }
+
+    pub(super) fn has_end_within(&self, host_id: &str, times: RangeInclusive<Timestamp>) -> bool {
+        let mut absences = self.by_host.get(host_id).into_iter().flatten();
+        absences.any(|absence| absence.until.is_some_and(|until| times.contains(&until)))
     }
 
     pub(super) fn covers(&self, host_id: &str, time: Timestamp) -> bool {

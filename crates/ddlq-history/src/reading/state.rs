@@ -12,6 +12,10 @@ use crate::layout::{Layout, is_database};
 use crate::row::{Event, Row};
 use crate::tree::{Life, Tree, Znode, parts};
 
+/// A change is sure to be recorded only by the third check after it. The first may end a look that had already read all it
+/// would, the reads of the second bring in the change's watch, and the third follows that watch.
+const CHECKS_UNTIL_SEEN: usize = 3;
+
 #[derive(Default)]
 pub(crate) struct State {
     pub(crate) tree: Tree,
@@ -136,12 +140,18 @@ impl State {
         let at = znode.child(ACTIVE).map_or(znode.gone_at, |active| active.gone_at);
         let is_blind = |gap: &&RecordingGap| matches!(gap.cause, GapCause::NotRecorded(_) | GapCause::Damaged(_));
         let was_watched = !self.gaps.iter().filter(is_blind).any(|gap| gap.since < at && at <= gap.until);
-        let earlier_checks = &self.checks[..self.checks.partition_point(|check| *check < at)];
-        Some(Cleaning { after: earlier_checks.last().copied().unwrap_or(at), at, was_watched })
+        let earlier_checks = self.checks.partition_point(|check| *check < at);
+        let after =
+            self.checks.get(earlier_checks.saturating_sub(CHECKS_UNTIL_SEEN)).map_or(at, |check| at.min(*check));
+        Some(Cleaning { after, at, was_watched })
     }
 
     pub(super) fn was_offline(&self, host_id: &str, time: Timestamp) -> bool {
         time <= self.checked_until && self.absences.covers(host_id, time)
+    }
+
+    pub(super) fn may_have_started(&self, host_id: &str, cleaning: Cleaning) -> bool {
+        self.absences.has_end_within(host_id, cleaning.after..=cleaning.at)
     }
 }
 
@@ -153,5 +163,37 @@ fn earlier_name(znode: &Znode) -> Option<String> {
         Some(rest) if rest.starts_with('-') => None,
         Some(number) => Some(format!("{ENTRY_PREFIX}-{created_at}-{number}")),
         None => Some(format!("{}-{created_at}", znode.name)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ddlq_protocol::entry_name;
+    use ddlq_store::{Node, Stat};
+
+    use super::*;
+
+    /// After a pause, the first look may follow only the registry's watch, and the next the queue's.
+    #[test]
+    fn a_start_that_was_noticed_before_a_cleaning_may_belong_to_the_same_pause() {
+        for (checks_between, is_in_doubt) in [(0, true), (1, true), (2, false)] {
+            let mut state = State::keeping_since(Some(Timestamp::default()));
+            let (registration, entry) = (state.paths.registration("b"), state.paths.entry(&entry_name(0)));
+            let mut looks = vec![
+                vec![(Event::Appeared, registration), (Event::Appeared, entry.clone())],
+                vec![(Event::Appeared, state.paths.liveness_marker("b"))],
+            ];
+            looks.extend(vec![Vec::new(); checks_between]);
+            looks.push(vec![(Event::Gone, entry.clone())]);
+            for (changes, second) in looks.into_iter().zip(1..) {
+                let time = Timestamp::from_millis(1000 * second);
+                for (event, path) in changes {
+                    let node = Node { data: Vec::new().into(), stat: Stat { version: 1, ..Stat::default() } };
+                    state.apply(&Row::new(time, event, path).with_node(node));
+                }
+                state.apply(&Row::new(time, Event::Checked, ""));
+            }
+            assert_eq!(state.may_have_started("b", state.cleaning(&entry).unwrap()), is_in_doubt);
+        }
     }
 }

@@ -126,6 +126,10 @@ impl Recording for HistoryStore {
         self.loaded.read().state.was_offline(host_id, time)
     }
 
+    fn may_have_started(&self, host_id: &str, cleaning: Cleaning) -> bool {
+        self.loaded.read().state.may_have_started(host_id, cleaning)
+    }
+
     fn gaps(&self) -> Vec<RecordingGap> {
         self.loaded.read().state.gaps.clone()
     }

@@ -165,7 +165,7 @@ impl<'a> Follower<'a> {
             return Ok(());
         }
         let Recorded { state, layout, .. } = &self.recorded;
-        let changes = look(&self.queue, &state.tree, layout, self.due.clone()).await?;
+        let changes = look(&self.queue, &state.tree, layout, &self.due).await?;
         self.due.clear();
         let changed: BTreeSet<_> =
             changes.iter().map(|row| layout.entry_of(&row.path).unwrap_or(&row.path).to_owned()).collect();

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use ddlq_protocol::znode_names::ACTIVE;
 use ddlq_protocol::{Timestamp, path};
 use ddlq_queue::Queue;
 use ddlq_store::{Expect, Node, Result, Stat, StoreError};
@@ -36,7 +37,32 @@ struct Look<'a> {
 }
 
 /// The rows that bring `tree` up to date at the paths that are `due`.
-pub(super) async fn look(queue: &Queue, tree: &Tree, layout: &Layout, due: BTreeSet<String>) -> Result<Vec<Row>> {
+pub(super) async fn look(queue: &Queue, tree: &Tree, layout: &Layout, due: &BTreeSet<String>) -> Result<Vec<Row>> {
+    let mut rows = read_changes(queue, tree, layout, due.iter().cloned().collect()).await?;
+    if !rows.iter().any(|row| is_cleaning(layout, row)) {
+        return Ok(rows);
+    }
+    // A replay relies on a host having been offline when an entry went. The registry's watches may be late, as after a
+    // pause, so it is read anew once the deletion has been seen.
+    let registry = layout.paths.replicas();
+    let hosts = tree.find(registry).into_iter().flat_map(|registry| &registry.children);
+    let mut paths: Vec<_> = hosts.map(|host| path::join(registry, &host.name)).collect();
+    paths.push(registry.into());
+    paths.extend(due.iter().filter(|path| path::is_within(path, registry)).cloned());
+    rows.retain(|row| !path::is_within(&row.path, registry));
+    rows.extend(read_changes(queue, tree, layout, paths).await?);
+    Ok(rows)
+}
+
+/// Whether `row` says that an entry of the queue has gone, or its `active`, which a cleaner takes first.
+fn is_cleaning(layout: &Layout, row: &Row) -> bool {
+    let Some(entry) = layout.entry_of(&row.path).filter(|entry| path::is_within(entry, layout.paths.queue())) else {
+        return false;
+    };
+    row.event == Event::Gone && (row.path == entry || row.path == path::join(entry, ACTIVE))
+}
+
+async fn read_changes(queue: &Queue, tree: &Tree, layout: &Layout, due: Vec<String>) -> Result<Vec<Row>> {
     let mut look = Look { queue, tree, layout, levels: BTreeMap::new(), removed: HashSet::new(), rows: Vec::new() };
     for path in due {
         look.add(path, Reason::Due);

@@ -93,6 +93,31 @@ async fn a_time_without_a_recorder_is_a_gap_and_so_are_the_entries_lost_in_it() 
 }
 
 #[tokio::test]
+async fn a_host_is_offline_at_a_cleaning_only_if_the_registry_says_so_afterwards() {
+    for has_returned in [false, true] {
+        let studio = Studio::new().await;
+        let (scene, id) = (&studio.scene, Scene::id("b"));
+        scene.online(&["b"]).await;
+        scene.session.delete(&scene.paths.liveness_marker(&id)).await.unwrap();
+        let entry = scene.done_by(SQL, BOTH, &["a"]).await;
+        let take = studio.start().await;
+        // Its looks at the start are over.
+        scene.submit(SQL, BOTH).await;
+        studio.await_agreement().await;
+        if has_returned {
+            // This fires no watch, which is the same to the recorder as one that is late.
+            scene.session.set(&scene.paths.registration(&id), b"", None).await.unwrap();
+        }
+        scene.remove(&entry, &[]).await;
+        take.stop().await;
+
+        let history = studio.open(Span::Everything).await;
+        let cleaning = history.cleaning(&scene.paths.entry(&entry)).unwrap();
+        assert_eq!(history.was_offline(&id, cleaning.at), !has_returned);
+    }
+}
+
+#[tokio::test]
 async fn after_a_reset_both_entries_of_one_name_are_kept() {
     for is_watched in [true, false] {
         let studio = Studio::new().await;

@@ -211,7 +211,7 @@ impl<'a> Judge<'a> {
         if !cleaning.was_watched {
             return Some("while nothing was recorded");
         }
-        let has_just_started = recording.was_offline(&host.id, cleaning.after);
+        let has_just_started = recording.may_have_started(&host.id, cleaning);
         let times = self.mark_times.get(host.id.as_str()).map_or(&[][..], Vec::as_slice);
         let first = times.partition_point(|time| *time + UNSEEN_BEFORE < cleaning.after);
         let was_at_work = times.get(first).is_some_and(|time| *time <= cleaning.at + UNSEEN_AFTER);
