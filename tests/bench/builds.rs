@@ -1,9 +1,9 @@
 //! The builds of ddlq that are measured.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use ddlq_tests::{Served, binary};
+use ddlq_tests::{Served, binary, command_of_build};
 
 /// The one that was built with the benchmark.
 pub const OURS: &str = "ddlq";
@@ -30,9 +30,7 @@ impl Build {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
-        command.args(arguments).env_clear().env("TZ", "UTC").stdin(Stdio::null());
-        command
+        command_of_build(&self.program, arguments)
     }
 
     pub async fn serve(&self, zookeeper: &str) -> Served {

@@ -1,7 +1,7 @@
 //! Running the real binary.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use tempfile::NamedTempFile;
@@ -50,7 +50,12 @@ pub fn binary(name: &str) -> PathBuf {
 }
 
 pub fn ddlq_command(arguments: &[&str]) -> Command {
-    let mut command = Command::new(binary("ddlq"));
+    command_of_build(&binary("ddlq"), arguments)
+}
+
+/// The same for any build of ddlq.
+pub fn command_of_build(program: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(program);
     command.args(arguments).env_clear().env("TZ", "UTC").stdin(Stdio::null());
     command
 }

@@ -17,7 +17,7 @@ mod zookeeper;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use cli::{Output, Running, ask_clickhouse_engine, binary, ddlq, ddlq_command, python, rows};
+pub use cli::{Output, Running, ask_clickhouse_engine, binary, command_of_build, ddlq, ddlq_command, python, rows};
 pub use clickhouse::{ClickHouse, ClickHouseCluster};
 pub use current::{CurrentCluster, fixture, save_fixture};
 pub use dashboard::{Dashboard, Panel};

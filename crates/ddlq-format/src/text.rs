@@ -173,16 +173,16 @@ impl TextRows {
 fn push_line<'c>(format: Format, cells: impl Iterator<Item = &'c str>, out: &mut String) {
     match format {
         Format::JsonCompactEachRow(_) => push_json_array(cells, out),
-        Format::Csv { .. } | Format::CsvWithNamesAndTypes => push_separated(cells, ',', out),
-        _ => push_separated(cells, '\t', out),
+        Format::Csv { .. } | Format::CsvWithNamesAndTypes => push_separated(cells, ",", out),
+        _ => push_separated(cells, "\t", out),
     }
     out.push('\n');
 }
 
-fn push_separated<'c>(cells: impl Iterator<Item = &'c str>, separator: char, out: &mut String) {
+fn push_separated<'c>(cells: impl Iterator<Item = &'c str>, separator: &str, out: &mut String) {
     for (index, cell) in cells.enumerate() {
         if index > 0 {
-            out.push(separator);
+            out.push_str(separator);
         }
         out.push_str(cell);
     }
@@ -190,9 +190,7 @@ fn push_separated<'c>(cells: impl Iterator<Item = &'c str>, separator: char, out
 
 fn push_json_array<'c>(cells: impl Iterator<Item = &'c str>, out: &mut String) {
     out.push('[');
-    for (index, cell) in cells.enumerate() {
-        out.extend([if index > 0 { ", " } else { "" }, cell]);
-    }
+    push_separated(cells, ", ", out);
     out.push(']');
 }
 

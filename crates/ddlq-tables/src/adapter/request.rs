@@ -105,6 +105,14 @@ impl Filter {
         let answers = answers.as_boolean_opt().ok_or_else(|| internal_datafusion_err!("a filter is not Boolean"))?;
         Ok(answers.iter().map(|answer| answer == Some(true)).collect())
     }
+
+    /// Clears the flag of each row that does not pass. If the filter returns an error, it clears none.
+    pub(super) fn strike_out(&self, columns: Vec<ArrayRef>, survives: &mut [bool]) {
+        let flags = self.passes(columns, survives.len()).unwrap_or_default();
+        for (survives, passes) in survives.iter_mut().zip(flags) {
+            *survives &= passes;
+        }
+    }
 }
 
 /// A batch that may have no columns.

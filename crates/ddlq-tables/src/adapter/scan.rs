@@ -52,10 +52,7 @@ impl<R, S: Copy + Ord> Scan<R, S> {
         for slice in self.slices(rows) {
             let mut survives = vec![true; slice.len()];
             for filter in self.filters_at(stage) {
-                let flags = filter.passes(self.arrays(&filter.columns, slice), slice.len()).unwrap_or_default();
-                for (survives, passes) in survives.iter_mut().zip(flags) {
-                    *survives &= passes;
-                }
+                filter.strike_out(self.arrays(&filter.columns, slice), &mut survives);
             }
             survivors.extend(survives);
         }
@@ -70,10 +67,7 @@ impl<R, S: Copy + Ord> Scan<R, S> {
             if let [only] = filter.columns[..]
                 && self.columns[only].name() == column
             {
-                let flags = filter.passes(vec![Arc::clone(&values)], values.len()).unwrap_or_default();
-                for (survives, passes) in survives.iter_mut().zip(flags) {
-                    *survives &= passes;
-                }
+                filter.strike_out(vec![Arc::clone(&values)], &mut survives);
             }
         }
         survives

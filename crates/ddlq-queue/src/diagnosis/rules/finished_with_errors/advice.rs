@@ -65,21 +65,19 @@ pub(super) fn remedy(evidence: &Evidence, failures: &[&Failure]) -> Remedy {
             (Action::Inspect, advice.into())
         }
     };
-    let is_all = failures.chunk_by(|one, next| one.entry.name() == next.entry.name()).count() <= MOST_AT_ONCE;
-    let listed = if is_all { "them".to_owned() } else { format!("the latest {MOST_AT_ONCE}") };
-    Remedy::new(action, format!("This does not block the queue. {advice} To list {listed}:"))
-        .with_step(listing(failures))
-}
-
-/// Only these failures, since another with the same code may be one that must not be run again.
-fn listing(failures: &[&Failure]) -> Step {
     let mut names: Vec<_> = failures.iter().map(|failure| quote_string(failure.entry.name())).collect();
     names.dedup();
+    let listed = if names.len() <= MOST_AT_ONCE { "them".to_owned() } else { format!("the latest {MOST_AT_ONCE}") };
     names.truncate(MOST_AT_ONCE);
+    Remedy::new(action, format!("This does not block the queue. {advice} To list {listed}:"))
+        .with_step(listing(&names, newest.mark.outcome.code))
+}
+
+/// Only these entries, since another with the same code may be one that must not be run again.
+fn listing(quoted_names: &[String], code: i32) -> Step {
     Step::Query(format!(
-        "SELECT entry, host, port, query, exception_text FROM system.distributed_ddl_queue WHERE entry IN ({}) AND exception_code = {}",
-        names.join(", "),
-        failures[0].mark.outcome.code
+        "SELECT entry, host, port, query, exception_text FROM system.distributed_ddl_queue WHERE entry IN ({}) AND exception_code = {code}",
+        quoted_names.join(", ")
     ))
 }
 
