@@ -242,6 +242,40 @@ async fn wait_does_not_pass_a_release_whose_first_entries_were_cleaned() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
+async fn a_failure_outlives_its_entry_in_the_history() {
+    let mut lab = Lab::start(&[1, 1]).await;
+    lab.keep_five_entries().await;
+    let history = History::new();
+    let _recorder = history.record(&lab.cluster.zookeeper).await;
+    lab.options.extend(history.source().map(String::from));
+    lab.run(&format!("CREATE DATABASE shop; CREATE TABLE default.local {PLAIN}; CREATE TABLE default.t {PLAIN}")).await;
+    lab.fail(&format!("CREATE TABLE shop.t @ {PLAIN}")).await;
+    lab.fail("DROP TABLE default.local @").await;
+    let (typo, early) = ("ALTER TABLE default.typo @ DROP COLUMN n", "ALTER TABLE default.late @ DROP COLUMN n");
+    let mended = "ALTER TABLE default.t @ ADD COLUMN IF NOT EXISTS more String";
+    for sql in [typo, early, mended] {
+        lab.fail(sql).await;
+    }
+    history.shows("SELECT countIf(exception_code != 0) FROM distributed_ddl_queue", "7").await;
+    lab.server(1).sql(&format!("CREATE TABLE default.t {PLAIN}")).await;
+    lab.run(&format!("CREATE TABLE default.late @ {PLAIN}; {early}; {mended}")).await;
+    history.shows("SELECT countIf(status = 'Finished') FROM distributed_ddl_queue", "16").await;
+    lab.push_out().await;
+
+    // Of the five failures, only the first has left the hosts different.
+    let finding = lab.diagnosis(&["warning finished-with-errors inspect"]).await.remove(0);
+    finding.says(&["1 entry failed on this host", "query-0000000000", "UNKNOWN_DATABASE"]);
+    assert_eq!(lab.server_of(&finding).port, lab.server(1).port);
+    assert_eq!(lab.ddlq(&["doctor", "--recent-failures", "0"]).code, 0);
+    lab.ddlq(&["wait", "--entry", "2"]).fails_with(&["query-0000000002 has been cleaned"]);
+    lab.ddlq(&["wait", "--after", "2"]).success();
+
+    lab.paste(&finding.line("ddlq ack")).success();
+    lab.diagnosis(&[]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
 async fn a_failure_that_is_still_in_the_queue_needs_no_history() {
     let mut lab = Lab::start(&[1, 1]).await;
     lab.give_host_urls();

@@ -8,6 +8,9 @@ use ddlq_protocol::replication::TableName;
 use crate::EntryState;
 use crate::surroundings::tables::Target;
 
+/// Leads to a step that acknowledges.
+pub(super) const ONCE_DEALT_WITH: &str = "Once it is dealt with, say so, and it stops alerting:";
+
 /// A length of time, roughly.
 pub(super) fn roughly(time: Duration) -> String {
     match time.as_secs() {

@@ -167,15 +167,6 @@ pub struct EntryState {
     pub cleaning: Option<Cleaning>,
     /// From just before the directories were listed.
     pub(super) stats: Option<DirectoryStats>,
-    /// Set once all marks are seen to be loaded, after which they never change.
-    marks: OnceLock<MarksSummary>,
-}
-
-/// What a server would otherwise go through every host for, in every query.
-#[derive(Clone, Copy, Debug)]
-struct MarksSummary {
-    has_failure: bool,
-    has_unreadable: bool,
 }
 
 impl EntryState {
@@ -217,7 +208,6 @@ impl EntryState {
             is_being_removed,
             fault,
             stats,
-            marks: OnceLock::new(),
         }
     }
 
@@ -242,7 +232,6 @@ impl EntryState {
             fault: None,
             cleaning: None,
             stats: None,
-            marks: OnceLock::new(),
         }
     }
 
@@ -269,10 +258,7 @@ impl EntryState {
 
     /// Why it is not known how it stands on every host, if that is so.
     pub(crate) fn gap(&self) -> Option<&str> {
-        let unreadable_mark = || match self.marks.get() {
-            Some(MarksSummary { has_unreadable: false, .. }) => None,
-            _ => self.hosts.iter().filter_map(HostProgress::mark).find(|mark| mark.is_unreadable),
-        };
+        let unreadable_mark = || self.hosts.iter().filter_map(HostProgress::mark).find(|mark| mark.is_unreadable);
         let own_fault = self.submission.fault.as_ref().filter(|_| self.submission.is_hidden);
         own_fault.or(self.fault.as_ref()).or_else(|| Some(&unreadable_mark()?.outcome.message)).map(String::as_str)
     }
@@ -281,31 +267,17 @@ impl EntryState {
     pub(crate) fn set_running(&mut self, id: &str) {
         if let Some(position) = self.submission.hosts.position(id) {
             self.hosts[position] = HostProgress::new(Arc::clone(&self.hosts[position].host), true, Status::Active);
-            self.marks = OnceLock::new();
         }
     }
 
     /// Whether any host's mark holds an error.
     pub(crate) fn has_failure(&self) -> bool {
-        match self.marks.get() {
-            Some(summary) => summary.has_failure,
-            None => self.hosts.iter().any(|host| host.failure().is_some()),
-        }
+        self.hosts.iter().any(|host| host.failure().is_some())
     }
 
-    /// Whether any host has a mark that has yet to be loaded.
-    pub(super) fn has_unread_marks(&self) -> bool {
-        if self.marks.get().is_some() {
-            return false;
-        }
-        if self.hosts.iter().any(HostProgress::has_unread_mark) {
-            return true;
-        }
-        let has_unreadable = self.hosts.iter().filter_map(HostProgress::mark).any(|mark| mark.is_unreadable);
-        let summary = MarksSummary { has_failure: self.has_failure(), has_unreadable };
-        // Another query may have come to the same.
-        let _ = self.marks.set(summary);
-        false
+    /// Whether any host's mark is loaded and holds no error.
+    pub(crate) fn has_succeeded_anywhere(&self) -> bool {
+        self.hosts.iter().any(HostProgress::has_succeeded)
     }
 
     /// How often a host has left `active` without finishing, given that directory's `cversion`.

@@ -174,7 +174,7 @@ impl Queue {
 
     /// Reads all marks of `entries`.
     pub async fn load_all_marks(&self, entries: &[Arc<EntryState>]) -> Result<()> {
-        let due = entries.iter().filter(|entry| entry.has_unread_marks());
+        let due = entries.iter().filter(|entry| entry.hosts.iter().any(HostProgress::has_unread_mark));
         let hosts = due.flat_map(|entry| entry.hosts.iter().map(move |host| (&**entry, host)));
         self.load_marks(hosts.collect()).await
     }

@@ -88,7 +88,7 @@ impl Steps<'_> {
         let step = &self.all[at];
         let mut table = step.statement.tables().into_iter().next().filter(|_| step.creates_replicated_table())?;
         let mut replica = None;
-        for later in self.all[at + 1..].iter().filter(|later| later.has_run_anywhere()) {
+        for later in self.all[at + 1..].iter().filter(|later| later.entry.state.has_succeeded_anywhere()) {
             if !later.footprint.acts_on(&Object::from(&table)) {
                 continue;
             }

@@ -34,10 +34,6 @@ impl Step<'_> {
         matches!(self.standing, Standing::Lacks(_, None))
     }
 
-    pub(super) fn has_run_anywhere(&self) -> bool {
-        self.entry.state.hosts.iter().any(HostProgress::has_succeeded)
-    }
-
     pub(super) fn leave_out(&mut self, kind: OmissionKind, why: String) {
         if let Standing::Lacks(_, omission @ None) = &mut self.standing {
             *omission = Some(Omission::new(kind, why));

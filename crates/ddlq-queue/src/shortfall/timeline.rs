@@ -145,13 +145,8 @@ impl Timeline {
             let is_here = |index: &usize| self.entries[*index].cleaning.is_some() == is_cleaned;
             let mut indexes: Vec<_> = (0..self.entries.len()).filter(is_here).collect();
             let Some(source) = indexes.first().map(|&first| self.source_of(first).clone()) else { continue };
-            for batch in indexes.chunks(1000) {
-                source
-                    .load_all_marks(
-                        &batch.iter().map(|&index| Arc::clone(&self.entries[index].state)).collect::<Vec<_>>(),
-                    )
-                    .await?;
-            }
+            let states: Vec<_> = indexes.iter().map(|&index| Arc::clone(&self.entries[index].state)).collect();
+            load_marks_in_turn(&source, &states).await?;
             indexes.retain(|index| {
                 let entry = &self.entries[*index];
                 let is_doubtful =
@@ -187,7 +182,7 @@ impl Timeline {
 
     /// The gaps that may hide an entry for `host`.
     fn open_gaps(&self, host: &Host, records: &Records) -> Vec<&RecordingGap> {
-        self.gaps.iter().filter(|gap| self.hides_entries(gap) && !self.is_acked(gap, Some(host), records)).collect()
+        self.gaps.iter().filter(|gap| self.is_open(gap, Some(host), records)).collect()
     }
 
     fn blind_spots(&self, host: &Host, records: &Records) -> Vec<String> {
@@ -223,9 +218,14 @@ impl Timeline {
         spots
     }
 
+    /// Whether it may hide an entry for `host`, or else for any, and no one has dealt with that.
+    pub(super) fn is_open(&self, gap: &RecordingGap, host: Option<&Host>, records: &Records) -> bool {
+        self.hides_entries(gap) && !self.is_acked(gap, host, records)
+    }
+
     /// Whether entries of the queue, or how they stood, are missing for certain. A database's replica recovers by itself from
     /// what it has missed.
-    pub(super) fn hides_entries(&self, gap: &RecordingGap) -> bool {
+    fn hides_entries(&self, gap: &RecordingGap) -> bool {
         match &gap.cause {
             GapCause::Unseen { log, .. } => log == self.queue.paths().queue(),
             cause => matches!(cause, GapCause::Damaged(_) | GapCause::ShownInstead),
@@ -233,11 +233,19 @@ impl Timeline {
     }
 
     /// Whether someone has since said that what the cleaner took is dealt with: on `host`, or else on any.
-    pub(super) fn is_acked(&self, gap: &RecordingGap, host: Option<&Host>, records: &Records) -> bool {
+    fn is_acked(&self, gap: &RecordingGap, host: Option<&Host>, records: &Records) -> bool {
         let mut acks = records.late_acks.iter().filter(|ack| ack.written_at >= gap.since);
         gap.cause != GapCause::ShownInstead
             && acks.any(|ack| host.map_or(ack.is_for_all(), |host| ack.covers(host)) && ack.reaches_end_of(gap))
     }
+}
+
+/// A history is long, and the paths of all its marks at once would take much memory.
+pub(super) async fn load_marks_in_turn(source: &Queue, entries: &[Arc<EntryState>]) -> Result<()> {
+    for batch in entries.chunks(1000) {
+        source.load_all_marks(batch).await?;
+    }
+    Ok(())
 }
 
 /// Two queues may have the same path and hosts, and a statement from the wrong one must never be replayed.

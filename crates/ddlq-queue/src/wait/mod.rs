@@ -80,11 +80,7 @@ impl Replication {
     ) -> Result<usize, WaitError> {
         let directory = self.queue.paths().queue().into();
         let mut changes = Changes::new(self.queue.store(), directory, Pacing::INTERACTIVE).with_timeout(timeout);
-        let started = Wait::start(self.clone().with_gaps(Gaps::default()), scope).await;
-        if matches!(started, Ok(_) | Err(WaitError::NothingMatches)) {
-            self.refuse_missed_entries(scope).await?;
-        }
-        let mut wait = started?;
+        let mut wait = Wait::start(self.clone().with_gaps(Gaps::default()), scope).await?;
         loop {
             let change = changes.next().await;
             let is_last_look = changes.is_past_deadline();
@@ -115,19 +111,6 @@ impl Replication {
             tokio::time::sleep(rest.min(Pacing::INTERACTIVE.poll_interval)).await;
         }
     }
-
-    /// Only a history knows the entries that were cleaned before the wait began.
-    async fn refuse_missed_entries(&self, scope: &WaitScope) -> Result<(), WaitError> {
-        if self.queue.history().is_none() || self.database_at_queue_path().await?.is_some() {
-            return Ok(());
-        }
-        // Otherwise a typo of long ago would fail every wait for as long as the history is kept.
-        let with_failures = scope.names_statements() || scope.after.is_some();
-        match self.queue.oldest_cleaned_lack(|entry| scope.covers(entry), with_failures).await? {
-            Some(lack) => Err(WaitError::Missed { entry: lack.entry.name().into(), host: lack.host }),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Wait {
@@ -150,6 +133,9 @@ impl Wait {
                 }
             }
         };
+        if let Some(cluster) = &cluster {
+            cluster.refuse_missed_entries(scope).await?;
+        }
         let mut logs = Vec::new();
         for database in databases {
             logs.push(DatabaseWait::start(&replication, database, scope).await?);

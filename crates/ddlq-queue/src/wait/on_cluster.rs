@@ -61,6 +61,19 @@ impl ClusterWait {
         Ok(Self { queue, pending, needed, started_at: Instant::now(), has_match })
     }
 
+    /// Only a history knows the entries that were cleaned before the wait began.
+    pub(super) async fn refuse_missed_entries(&self, scope: &WaitScope) -> Result<(), WaitError> {
+        if self.queue.history().is_none() {
+            return Ok(());
+        }
+        // Otherwise a typo of long ago would fail every wait for as long as the history is kept.
+        let with_failures = scope.names_statements() || scope.after.is_some();
+        match self.queue.oldest_cleaned_lack(|entry| scope.covers(entry), with_failures).await? {
+            Some(lack) => Err(WaitError::Missed { entry: lack.entry.name().into(), host: lack.host }),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.pending.len()
     }

@@ -180,7 +180,7 @@ pub(crate) fn has_refused_to_read(entry: &EntryState, host: &HostProgress) -> bo
     match host.failure().map(|mark| mark.outcome.code) {
         Some(codes::CANNOT_PARSE_INPUT_ASSERTION_FAILED) => !host.is_listed || entry.submission.fault.is_some(),
         Some(codes::UNKNOWN_FORMAT_VERSION) => true,
-        Some(codes::SYNTAX_ERROR) => entry.hosts.iter().any(HostProgress::has_succeeded),
+        Some(codes::SYNTAX_ERROR) => entry.has_succeeded_anywhere(),
         _ => false,
     }
 }

@@ -8,7 +8,6 @@ use crate::{EntryState, HostProgress, HostView, Lack, LackCause, Mark, OmissionK
 
 pub(super) const RULE: Rule = Rule { find: Find::InEachLog(find), needs_second_reading: false };
 
-const ONCE_DEALT_WITH: &str = "Once it is dealt with, say so, and it stops alerting:";
 /// A host may well be one or two entries behind its peers.
 const SHORTEST_WINDOW: u64 = 3;
 const RUNS_TO_NAME: usize = 3;

@@ -8,7 +8,7 @@ mod prelude {
     pub(super) use crate::diagnosis::levels::{Confidence, Severity};
     pub(super) use crate::diagnosis::remedy::{Action, Remedy, Step};
     pub(super) use crate::diagnosis::rule::{Find, Rule, Trouble};
-    pub(super) use crate::diagnosis::wording::{counted, described, entries, roughly};
+    pub(super) use crate::diagnosis::wording::{ONCE_DEALT_WITH, counted, described, entries, roughly};
     pub(super) use crate::text::some_of;
 }
 

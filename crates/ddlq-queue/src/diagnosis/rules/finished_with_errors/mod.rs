@@ -2,6 +2,7 @@
 //! finding.
 
 mod advice;
+mod cleaned;
 mod out_of_tries;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,7 +39,8 @@ fn find(evidence: &Evidence) -> Vec<Trouble> {
             .or_default()
             .push(failure);
     }
-    groups.into_iter().map(|(key, failures)| describe(evidence, key.severity, &failures)).collect()
+    let in_queue = groups.into_iter().map(|(key, failures)| describe(evidence, key.severity, &failures));
+    in_queue.chain(cleaned::find(evidence)).collect()
 }
 
 /// Whether it was meant, or leaves the hosts alike.
@@ -90,7 +92,7 @@ fn describe(evidence: &Evidence, severity: Severity, failures: &[&Failure]) -> T
         }
         let entries = names.iter().take(MOST_AT_ONCE).map(|name| (*name).to_owned()).collect();
         let host = (hosts.len() == 1).then(|| newest.host.clone());
-        remedy = remedy.then("Once it is dealt with, say so, and it stops alerting:", Step::Ack { entries, host });
+        remedy = remedy.then(ONCE_DEALT_WITH, Step::Ack { entries, host });
     }
     let mut trouble = Trouble::new(severity, seen, remedy).at_entry(newest.entry, 0);
     if let Some(target) = evidence.target(newest.entry) {
