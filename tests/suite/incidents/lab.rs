@@ -8,6 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const STUCK_AFTER: &str = "2";
+pub const PLAIN: &str = "(id UInt64, n Int64) ENGINE = MergeTree ORDER BY id";
 pub const REPLICATED: &str = "ENGINE = ReplicatedMergeTree ORDER BY id";
 /// Runs for minutes, and looks for a kill twice a second.
 pub const SLOW_ROWS: &str =

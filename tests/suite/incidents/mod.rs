@@ -4,6 +4,7 @@
 //! those, and needs no server.
 
 mod acting;
+mod cleaned;
 mod databases;
 mod drift;
 mod failures;

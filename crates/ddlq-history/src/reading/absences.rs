@@ -4,7 +4,7 @@
 //! is, the host has run nothing, and that holds across a gap in the recording too.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::RangeInclusive;
+use std::ops::Range;
 
 use ddlq_protocol::Timestamp;
 use ddlq_queue::Registration;
@@ -48,7 +48,7 @@ impl Absences {
         }
     }
 
-    pub(super) fn has_end_within(&self, host_id: &str, times: RangeInclusive<Timestamp>) -> bool {
+    pub(super) fn has_end_within(&self, host_id: &str, times: Range<Timestamp>) -> bool {
         let mut absences = self.by_host.get(host_id).into_iter().flatten();
         absences.any(|absence| absence.until.is_some_and(|until| times.contains(&until)))
     }

@@ -12,8 +12,8 @@ use crate::layout::{Layout, is_database};
 use crate::row::{Event, Row};
 use crate::tree::{Life, Tree, Znode, parts};
 
-/// A change is sure to be recorded only by the third check after it. The first may end a look that had already read all it
-/// would, the reads of the second bring in the change's watch, and the third follows that watch.
+/// A change is sure to be recorded only by the third check after it. A look that is under way may miss it, its watch
+/// fires during the next at the latest, and the third reads it.
 const CHECKS_UNTIL_SEEN: usize = 3;
 
 #[derive(Default)]
@@ -151,7 +151,7 @@ impl State {
     }
 
     pub(super) fn may_have_started(&self, host_id: &str, cleaning: Cleaning) -> bool {
-        self.absences.has_end_within(host_id, cleaning.after..=cleaning.at)
+        self.absences.has_end_within(host_id, cleaning.after..cleaning.at)
     }
 }
 

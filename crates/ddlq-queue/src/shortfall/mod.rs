@@ -2,8 +2,10 @@
 //!
 //! `timeline` puts a history's entries before the queue's. `standing` says what the znodes prove of each on the host.
 //! `footprint` says what a statement touches, and `steps` relates the statements by that. `order` finds those that a later one
-//! has overtaken, and `lacks` how to run the rest.
+//! has overtaken, and `lacks` how to run the rest. `past` gives the doctor its part of this and `unmet` a wait, both
+//! by way of `cleaned`.
 
+mod cleaned;
 mod footprint;
 mod lacks;
 mod order;
@@ -13,6 +15,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod unmet;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;

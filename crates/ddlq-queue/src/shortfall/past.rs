@@ -1,15 +1,13 @@
-//! What a history adds to a diagnosis, and to a wait.
+//! What a history adds to a diagnosis.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
 
 use ddlq_store::RecordingGap;
 
-use super::timeline::{Timeline, TimelineEntry, load_marks_in_turn};
+use super::timeline::Timeline;
 use super::{Lack, LackCause, Shortfall};
 use crate::diagnosis::Options;
-use crate::on_cluster::records::Records;
-use crate::{EntryState, Host, HostProgress, Mark, Queue, Reading, Result, Status, Submission};
+use crate::{EntryState, HostProgress, Mark, Queue, Reading, Result, Status};
 
 #[derive(Debug, Default)]
 pub(crate) struct Past {
@@ -39,20 +37,20 @@ impl Queue {
         let mut past =
             Past { known_hosts: timeline.hosts_on_record(options).await?, open_gaps, notes, ..Past::default() };
 
-        let is_recent = |time| reading.taken_at() - time <= options.recent_failures;
+        // A history that is the source shows its cleaned entries as entries, with their failures.
+        let adds_failures = self.store().recording().is_none();
+        let is_recent = |time| adds_failures && reading.taken_at() - time <= options.recent_failures;
         // An entry that was cleaned long ago has no recent mark.
         timeline.load_marks_of_cleaned(|entry| entry.cleaning.is_some_and(|cleaning| is_recent(cleaning.at))).await?;
-        let has_lately_differed = |entry: &EntryState, own: &HostProgress| {
-            own.failure().is_some_and(|mark| is_recent(mark.written_at())) && entry.has_succeeded_anywhere()
-        };
         let may_lack = |entry: &EntryState, own: &HostProgress| {
-            own.status() != Status::Finished || has_lately_differed(entry, own)
+            let has_lately_failed = own.failure().is_some_and(|mark| is_recent(mark.written_at()));
+            own.status() != Status::Finished || has_lately_failed && entry.has_succeeded_anywhere()
         };
         for host in timeline.hosts_of_cleaned(records, options, may_lack) {
             let shortfall = timeline.shortfall(&host, records, options).await?;
-            for lack in shortfall.lacks.iter().filter(|lack| lack.is_cleaned && lack.is_open()) {
-                let own = lack.entry.host(&lack.host.id);
-                if own.is_some_and(|own| has_lately_differed(&lack.entry, own)) {
+            for lack in shortfall.lacks.iter().filter(|lack| lack.is_cleaned) {
+                let failure = lack.entry.host(&lack.host.id).and_then(HostProgress::failure);
+                if failure.is_some_and(|mark| is_recent(mark.written_at()) && timeline.still_differs(lack, mark)) {
                     past.failures.push(lack.clone());
                 }
             }
@@ -62,88 +60,19 @@ impl Queue {
         }
         Ok(past)
     }
-
-    /// The oldest cleaned entry that `is_wanted`, and that by the history a host still lacks. One that failed there counts
-    /// only `with_failures`. What the history cannot show is logged.
-    pub(crate) async fn oldest_cleaned_lack(
-        &self,
-        is_wanted: impl Fn(&Submission) -> bool,
-        with_failures: bool,
-    ) -> Result<Option<Lack>> {
-        let mut timeline = Timeline::read(self, self.entries(self.entry_names().await?).await?).await?;
-        let records = self.records().await?;
-        let mut open_gaps = timeline.gaps.clone();
-        open_gaps.retain(|gap| timeline.is_open(gap, None, &records));
-        for message in timeline.mismatch.iter().cloned().chain(RecordingGap::messages(&open_gaps)) {
-            tracing::warn!("{message}");
-        }
-        if with_failures {
-            timeline.load_marks_of_cleaned(|entry| is_wanted(&entry.state.submission)).await?;
-        }
-
-        let options = Options::default();
-        let may_lack = |entry: &EntryState, own: &HostProgress| {
-            is_wanted(&entry.submission)
-                && (own.status() != Status::Finished || with_failures && own.failure().is_some())
-        };
-        let mut lacks = Vec::new();
-        for host in timeline.hosts_of_cleaned(&records, &options, may_lack) {
-            lacks.extend(timeline.shortfall(&host, &records, &options).await?.lacks);
-        }
-        lacks.retain(|lack| {
-            lack.is_cleaned && is_wanted(&lack.entry.submission) && (with_failures || lack.cause == LackCause::Lost)
-        });
-        lacks.sort_by(|one, other| one.entry.name().cmp(other.entry.name()));
-        // A replay has no use for what failed everywhere, since the hosts are alike. But it has not taken effect either.
-        let never_took_effect =
-            |lack: &Lack| with_failures && !lack.entry.has_succeeded_anywhere() && !timeline.has_succeeded_later(lack);
-        Ok(lacks.into_iter().find(|lack| lack.is_open() || never_took_effect(lack)))
-    }
 }
 
 impl Timeline {
-    async fn load_marks_of_cleaned(&self, is_wanted: impl Fn(&TimelineEntry) -> bool) -> Result<()> {
-        let Some(history) = &self.history else { return Ok(()) };
-        let wanted: Vec<_> =
-            self.cleaned().filter(|entry| is_wanted(entry)).map(|entry| Arc::clone(&entry.state)).collect();
-        load_marks_in_turn(history, &wanted).await
-    }
-
-    /// Whether the same statement was submitted again, and then succeeded on that host.
-    fn has_succeeded_later(&self, lack: &Lack) -> bool {
-        let gist = lack.entry.submission.statement().gist();
-        self.entries.iter().any(|later| {
-            later.state.name() > lack.entry.name()
-                && later.progress_of(&lack.host).is_some_and(HostProgress::has_succeeded)
-                && later.state.submission.statement().gist() == gist
-        })
-    }
-
-    /// Those that `may_lack` a cleaned entry, are still in its cluster, and have not been acknowledged for it.
-    fn hosts_of_cleaned(
-        &self,
-        records: &Records,
-        options: &Options,
-        may_lack: impl Fn(&EntryState, &HostProgress) -> bool,
-    ) -> BTreeSet<Arc<Host>> {
-        let newest_by_cluster: HashMap<_, _> =
-            self.entries.iter().map(|entry| (&entry.state.submission.cluster, entry)).collect();
-        let mut hosts = BTreeSet::new();
-        for entry in self.cleaned() {
-            let submission = &entry.state.submission;
-            let is_member = |host: &Host| {
-                newest_by_cluster[&submission.cluster].progress_of(host).is_some()
-                    && !options.is_out_of_config(host, &submission.cluster)
-            };
-            for progress in
-                entry.state.hosts.iter().filter(|progress| progress.is_listed && may_lack(&entry.state, progress))
-            {
-                if !records.acks_cleaned(submission, &progress.host) && is_member(&progress.host) {
-                    hosts.insert(Arc::clone(&progress.host));
-                }
-            }
+    /// Whether a failure has left the host unlike another, as far as the znodes show.
+    fn still_differs(&self, lack: &Lack, failure: &Mark) -> bool {
+        if !lack.is_open() || !self.has_taken_effect_elsewhere(lack) {
+            return false;
         }
-        hosts
+        match self.runs_that_mend(lack) {
+            // IF NOT EXISTS succeeds whatever the thing that exists looks like.
+            Some(runs) => failure.outcome.is_about_what_exists() && !runs.has_created_anew(&lack.host),
+            None => true,
+        }
     }
 
     /// The hosts that did not come late to the oldest entry that was recorded for them. One that did may have lost earlier ones.

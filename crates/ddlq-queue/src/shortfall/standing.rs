@@ -189,7 +189,7 @@ impl<'a> Judge<'a> {
         self.newest_mark.is_some_and(|mark| index < mark.entry_index && is_settled(mark.written_at))
     }
 
-    /// Why the entry may have been run between the recorder's last look at it and its deletion: by the host, or by another
+    /// Why the entry may have been run between the recorder's last looks at it and its deletion: by the host, or by another
     /// replica for its shard.
     fn doubt_after_cleaning(&self, on_host: EntryOnHost) -> Option<String> {
         let cleaning = on_host.entry.cleaning?;
@@ -205,13 +205,14 @@ impl<'a> Judge<'a> {
     /// `None` if `host` had none. Otherwise the end of a clause that says when the entry was cleaned.
     fn chance_to_run_unseen(&self, cleaning: Cleaning, host: &Host) -> Option<&'static str> {
         let recording = self.timeline.history.as_ref()?.store().recording()?;
-        if recording.was_offline(&host.id, cleaning.at) {
+        let has_just_started = recording.may_have_started(&host.id, cleaning);
+        let was_offline = |time| recording.was_offline(&host.id, time);
+        if was_offline(cleaning.after) && was_offline(cleaning.at) && !has_just_started {
             return None;
         }
         if !cleaning.was_watched {
             return Some("while nothing was recorded");
         }
-        let has_just_started = recording.may_have_started(&host.id, cleaning);
         let times = self.mark_times.get(host.id.as_str()).map_or(&[][..], Vec::as_slice);
         let first = times.partition_point(|time| *time + UNSEEN_BEFORE < cleaning.after);
         let was_at_work = times.get(first).is_some_and(|time| *time <= cleaning.at + UNSEEN_AFTER);

@@ -29,7 +29,7 @@ pub(super) struct Timeline {
     pub(super) queue: Queue,
     /// `None` if there is none, or it is not of this queue.
     pub(super) history: Option<Queue>,
-    /// Oldest first. Those of the history have no marks until [`shortfall`](Self::shortfall) loads them.
+    /// Oldest first. Those of the history have no marks at first. [`shortfall`](Self::shortfall) loads all.
     pub(super) entries: Vec<TimelineEntry>,
     /// By the entry's index.
     pub(super) details: HashMap<usize, Details>,

@@ -122,20 +122,16 @@ impl Wait {
             None => {
                 let mut cluster = ClusterWait::start(replication.queue.clone(), scope).await?;
                 total = cluster.len();
+                // What follows takes a while, and an entry that goes meanwhile must be known to have been unfinished.
+                cluster.look(false, &mut marked).await?;
+                cluster.check_cleaned_entries(scope).await?;
                 let is_only_this_queue =
                     scope.entry.is_some() || scope.after.is_some() || scope.cluster.is_some() && cluster.has_match;
-                if is_only_this_queue {
-                    (Some(cluster), Vec::new())
-                } else {
-                    // The search takes a while, and an entry that goes meanwhile must be known to have been unfinished.
-                    cluster.look(false, &mut marked).await?;
-                    (Some(cluster), replication.databases_to_wait_for(scope).await?)
-                }
+                let databases =
+                    if is_only_this_queue { Vec::new() } else { replication.databases_to_wait_for(scope).await? };
+                (Some(cluster), databases)
             }
         };
-        if let Some(cluster) = &cluster {
-            cluster.refuse_missed_entries(scope).await?;
-        }
         let mut logs = Vec::new();
         for database in databases {
             logs.push(DatabaseWait::start(&replication, database, scope).await?);

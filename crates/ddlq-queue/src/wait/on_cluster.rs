@@ -45,15 +45,10 @@ impl ClusterWait {
         let (newer, older) = names.into_iter().partition(|name| scope.is_after_bound(name));
         let pending = covered_by(&queue, scope, newer).await?;
         if let Some(first) = pending.first().map(EntryId::name)
-            && scope.log_comment.is_some()
             && oldest.as_deref() == Some(first)
-            && entry_number(first) > Some(0)
             && queue.history().is_none()
         {
-            tracing::warn!(
-                "{first} is the oldest entry that is left, so earlier ones with this log_comment may have been cleaned; \
-                 only a history would show whether they ran"
-            );
+            warn_of_earlier_entries(scope, first);
         }
         let has_match =
             !pending.is_empty() || scope.names_something() && !covered_by(&queue, scope, older).await?.is_empty();
@@ -62,16 +57,21 @@ impl ClusterWait {
     }
 
     /// Only a history knows the entries that were cleaned before the wait began.
-    pub(super) async fn refuse_missed_entries(&self, scope: &WaitScope) -> Result<(), WaitError> {
+    pub(super) async fn check_cleaned_entries(&mut self, scope: &WaitScope) -> Result<(), WaitError> {
         if self.queue.history().is_none() {
             return Ok(());
         }
-        // Otherwise a typo of long ago would fail every wait for as long as the history is kept.
+        // Failures count only in a narrowed wait, or one old typo would fail every wait for as long as the history is kept.
         let with_failures = scope.names_statements() || scope.after.is_some();
-        match self.queue.oldest_cleaned_lack(|entry| scope.covers(entry), with_failures).await? {
-            Some(lack) => Err(WaitError::Missed { entry: lack.entry.name().into(), host: lack.host }),
-            None => Ok(()),
+        let cleaned = self.queue.cleaned_in_scope(|entry| scope.covers(entry), with_failures).await?;
+        if let Some(lack) = cleaned.first_unmet {
+            return Err(WaitError::Missed { entry: lack.entry.name().into(), host: lack.host });
         }
+        if let Some(oldest) = cleaned.oldest_known.filter(|oldest| scope.covers(oldest)) {
+            warn_of_earlier_entries(scope, &oldest.name);
+        }
+        self.has_match |= cleaned.has_any;
+        Ok(())
     }
 
     pub(super) fn len(&self) -> usize {
@@ -96,7 +96,8 @@ impl ClusterWait {
         let mut verdicts = Vec::new();
         for entry in entries.iter().rev() {
             let runs = if has_failures { later_runs.of(&entry.submission.statement()) } else { &mut no_runs };
-            if pending.contains(&entry.submission.id()) {
+            // A history that is the source shows cleaned entries too. `check_cleaned_entries` judges those.
+            if pending.contains(&entry.submission.id()) && entry.cleaning.is_none() {
                 verdicts.push((entry, self.late_hosts(entry, details.get(entry.name()), runs, is_last_look)));
             }
             if has_failures {
@@ -192,15 +193,21 @@ impl ClusterWait {
                 Effect::Unfinished | Effect::Unknown => late.push(Arc::clone(&progress.host)),
             }
         }
-        // A history that is the source shows cleaned entries too, and no host will come to those.
-        if entry.cleaning.is_some() && !late.is_empty() {
-            return Err(WaitError::Deleted(entry.name().into()));
-        }
         match &entry.submission.fault {
             _ if !entry.submission.hosts().is_empty() => Ok(late),
             Some(fault) => unreadable(fault),
             None => Err(WaitError::NoHosts(entry.name().into())),
         }
+    }
+}
+
+/// `oldest` is in scope, and no entry before it is known.
+fn warn_of_earlier_entries(scope: &WaitScope, oldest: &str) {
+    if scope.log_comment.is_some() && entry_number(oldest) > Some(0) {
+        tracing::warn!(
+            "{oldest} is the oldest entry that is known, so earlier ones with this log_comment may have been cleaned; \
+             only a history of that time would show whether they ran"
+        );
     }
 }
 

@@ -24,7 +24,7 @@ pub struct SourceArgs {
     /// A file from `ddlq dump` or an export of system.zookeeper; - is standard input
     #[arg(long, global = true, value_name = "FILE")]
     pub snapshot: Option<PathBuf>,
-    /// A directory from `ddlq record`. Beside a live source, it tells doctor and replay what has been cleaned
+    /// A directory from `ddlq record`. Beside a live source, it tells doctor, wait and replay what has been cleaned
     #[arg(long, global = true, value_name = "DIR")]
     pub history: Option<PathBuf>,
     /// Leave out a history's entries from before this time, except those that still wait for a host
