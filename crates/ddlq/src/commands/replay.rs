@@ -42,7 +42,7 @@ pub async fn run(source: &Source, arguments: ReplayArgs) -> Result<()> {
     options.servers = source.host_urls.clone();
     options.diagnosis = source.diagnosis_options();
     let replay = Replay::plan(&source.queue, &arguments.host, options).await?;
-    write_if_read(&script(&replay))?;
+    write_if_read(&script(&replay, arguments.yes))?;
     for spot in replay.blind_spots() {
         output::warn(&format!("{} may lack more: {spot}", replay.host()));
     }
@@ -75,13 +75,13 @@ pub async fn run(source: &Source, arguments: ReplayArgs) -> Result<()> {
     Ok(())
 }
 
-fn script(replay: &Replay) -> String {
+fn script(replay: &Replay, will_run: bool) -> String {
     let host = replay.host();
     let mut text = match replay.steps().len() {
         0 => comment(&format!("There is nothing to run on {host}.")),
         count => comment(&format!("{host} lacks {}.", statements(count))),
     };
-    if !replay.steps().is_empty() {
+    if !will_run && !replay.steps().is_empty() {
         text += &comment("Only --yes records what has run. If you run one by hand, say so with ddlq ack.");
     }
     let mut settings_in_force = Vec::new();
