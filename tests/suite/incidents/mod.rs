@@ -18,3 +18,4 @@ mod queue;
 mod replay;
 mod replicas;
 mod saved;
+mod unfound;

@@ -64,6 +64,26 @@ async fn a_failing_update_is_killed_and_not_made_again() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
+async fn check_sees_a_young_mutation_in_the_way_of_what_waits_for_it() {
+    let mut lab = Lab::start(&[1]).await;
+    lab.options.clear();
+    lab.create_accounts("default.accounts").await;
+    lab.run("ALTER TABLE accounts UPDATE tag = toString(toInt64(tag)) WHERE 1 SETTINGS mutations_sync = 0").await;
+    lab.all_answer("SELECT count() FROM system.mutations WHERE latest_fail_reason != ''", "1").await;
+    let add = "ALTER TABLE accounts ON CLUSTER native ADD COLUMN note String";
+    let drop = "ALTER TABLE accounts ON CLUSTER native DROP COLUMN balance";
+    assert_eq!([add, drop].map(|sql| lab.ddlq(&["check", sql]).code), [0, 1]);
+    lab.give_host_urls();
+    let asked = lab.ddlq(&["check", drop]);
+    assert!(asked.code == 1 && asked.stdout.contains("Cannot parse"), "{}", asked.stdout);
+
+    lab.run(add).await;
+    let error = lab.server(0).post("&distributed_ddl_task_timeout=3", drop).await.unwrap_err();
+    assert!(error.contains("Code: 159"), "{error}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a current clickhouse binary in TEST_CLICKHOUSE"]
 async fn a_mutation_that_is_only_stopped_is_never_killed() {
     let mut lab = Lab::start(&[2]).await;
     lab.create_accounts("default.accounts").await;

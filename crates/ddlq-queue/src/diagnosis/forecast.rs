@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use ddlq_protocol::escape::quote_string;
 use ddlq_protocol::{Cluster, Statement};
 
-use super::evidence::{Activity, Evidence, Questions, ReplicaFault};
+use super::evidence::{Activity, Evidence, Questions, ReplicaFault, UnfoundTable};
 use super::options::Options;
-use super::wording::{counted, described, entries, roughly};
+use super::wording::{counted, described, entries, roughly, where_table};
 use crate::host_queries::Answer;
 use crate::surroundings::tables::{ReplicaView, Target};
 use crate::text::shorten;
@@ -35,11 +36,11 @@ pub struct Forecast {
     pub outlook: Outlook,
     /// How many hosts would run it.
     pub hosts: usize,
-    /// What stands in its way, worst first, as sentences.
+    /// What stands in its way, worst first, and then what was not looked at, as sentences.
     pub reasons: Vec<String>,
 }
 
-/// Something that stands in the way.
+/// Something that stands in the way or, if the statement finishes all the same, that was not looked at.
 struct Obstacle {
     outlook: Outlook,
     reason: String,
@@ -73,8 +74,8 @@ impl Replication {
         };
         let mut questions = Questions::default();
         let mut forecasts = forecast_all(&reading, &questions);
-        // A replica is behind for an instant after any ALTER.
-        if !reading.is_snapshot && forecasts.iter().any(|forecast| forecast.outlook == Outlook::Stuck) {
+        // A replica is behind, or has a mutation to do, for an instant after any ALTER.
+        if !reading.is_snapshot && forecasts.iter().any(|forecast| forecast.outlook != Outlook::Finishes) {
             tokio::time::sleep(options.second_reading_after).await;
             reading = read().await?;
             questions = Questions::default();
@@ -245,34 +246,55 @@ fn on_table(route: &Route, statement: &Statement, target: &Target) -> Vec<Obstac
             .map(|gap| Outlook::CouldNotTell.because(format!("Its table cannot be seen in full: {gap}."))),
     );
     let is_placed = |host: &Arc<Host>| tables.find(target, host).is_some();
-    let is_elsewhere = tables.unplaced.iter().any(|name| target.is(name))
-        || tables.roots_of(target).iter().flat_map(|root| &root.replicas).any(ReplicaView::is_ours_but_unlisted);
-    if is_elsewhere && !route.hosts.iter().all(is_placed) {
+    if tables.has_untied_replicas(target) && !route.hosts.iter().all(is_placed) {
         let reason = "A replicated table of that name has replicas that cannot be tied to its hosts.";
         obstacles.push(Outlook::CouldNotTell.because(reason.into()));
     }
+    let first_without_it = route.hosts.iter().find(|host| !is_placed(host));
+    if let Some(table) = first_without_it.and_then(|host| UnfoundTable::of(route.log, target, host)) {
+        // Most tables that are not found are not replicated.
+        let outlook = if table.is_replicated { Outlook::CouldNotTell } else { Outlook::Finishes };
+        obstacles.push(outlook.because(table.message));
+    }
     for host in &route.hosts {
-        let reason = tables.find(target, host).and_then(|(_, replica)| on_replica(route.log, statement, replica));
-        obstacles.extend(reason.map(|reason| Outlook::Stuck.because(format!("On {host}, {reason}."))));
+        obstacles.extend(tables.find(target, host).and_then(|(_, own)| on_replica(route.log, statement, host, own)));
     }
     obstacles
 }
 
-fn on_replica(log: &Evidence, statement: &Statement, replica: &ReplicaView) -> Option<String> {
+fn on_replica(log: &Evidence, statement: &Statement, host: &Arc<Host>, replica: &ReplicaView) -> Option<Obstacle> {
     let name = replica.name()?.quoted();
+    let stuck = |state: &str| Some(Outlook::Stuck.because(format!("On {host}, {name} {state}.")));
     match ReplicaFault::of(replica)? {
         // The host has an obstacle of its own.
         ReplicaFault::ServerDown if replica.server.as_ref().is_some_and(|server| server.lives == Some(false)) => None,
-        ReplicaFault::ServerDown | ReplicaFault::Inactive => Some(format!("{name} is detached or read-only")),
+        ReplicaFault::ServerDown | ReplicaFault::Inactive => stuck("is detached or read-only"),
         _ if !statement.needs_current_replica() => None,
-        ReplicaFault::Stale => Some(format!("{name} has not applied its latest schema")),
-        ReplicaFault::Fetch | ReplicaFault::Mutation => {
-            let undone = replica.undone.first()?;
-            let created_at = undone.mutation.as_ref()?.created_at;
-            let is_in_the_way = log.is_long_ago(created_at) || replica.replica.is_behind();
-            is_in_the_way.then(|| {
-                format!("mutation {} of {name} has been undone for {}", undone.id, roughly(log.age(created_at)))
-            })
-        }
+        ReplicaFault::Stale => stuck("has not applied its latest schema"),
+        ReplicaFault::Fetch | ReplicaFault::Mutation => behind_mutation(log, statement, host, replica),
     }
+}
+
+/// For a replica that has a mutation to do.
+fn behind_mutation(log: &Evidence, statement: &Statement, host: &Arc<Host>, replica: &ReplicaView) -> Option<Obstacle> {
+    // An ADD COLUMN waits for an earlier change of the schema, but passes an UPDATE.
+    if !statement.may_mutate() && !replica.blocks_alters() {
+        return None;
+    }
+    let (name, undone) = (replica.name()?, replica.undone.first()?);
+    let created_at = undone.mutation.as_ref()?.created_at;
+    let age = roughly(log.age(created_at));
+    let mut reason = format!("On {host}, mutation {} of {} is not done after {age}.", undone.id, name.quoted());
+
+    let sql = format!(
+        "SELECT any(latest_fail_reason) FROM system.mutations {} AND mutation_id = {}",
+        where_table(name),
+        quote_string(&undone.id)
+    );
+    if let Some(link) = log.ask_for_message(host, sql, "The server says that it fails") {
+        reason += &format!(" {link}");
+    }
+    // A young one's error may pass, and the doctor does not yet report it.
+    let is_stuck = log.is_long_ago(created_at) || replica.replica.is_behind();
+    Some(if is_stuck { Outlook::Stuck } else { Outlook::MayBlock }.because(reason))
 }

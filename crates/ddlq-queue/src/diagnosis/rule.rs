@@ -74,9 +74,14 @@ impl Trouble {
         Self { host: Some(Arc::clone(host)), ..self }
     }
 
-    /// Takes the host, the entry, the number waiting and the symptom from `standstill`.
+    /// Takes the host, the entry, the number waiting and the symptom from `standstill`. If its table was not found, says so,
+    /// and lowers the confidence that has been set so far.
     pub(super) fn at(self, standstill: &Standstill) -> Self {
-        let trouble = Self { symptom: standstill.symptom.clone(), ..self };
+        let mut trouble = Self { symptom: standstill.symptom.clone(), ..self };
+        if let Some(table) = &standstill.unfound_table {
+            trouble.links.push(table.message.clone());
+            trouble.confidence = trouble.confidence.lowered();
+        }
         trouble.on_host(&standstill.view.host).at_entry(standstill.entry, standstill.view.waiting.len())
     }
 

@@ -64,6 +64,12 @@ impl ReplicaView {
         self.replica.is_active() == Some(true)
     }
 
+    /// Whether it has not done a mutation that later ALTERs of the table must wait for.
+    pub(crate) fn blocks_alters(&self) -> bool {
+        let mut mutations = self.undone.iter().filter_map(|undone| undone.mutation.as_ref());
+        mutations.any(|mutation| mutation.alter_version.is_some_and(|version| version >= 0))
+    }
+
     pub(crate) fn name(&self) -> Option<&TableName> {
         self.replica.table.as_ref()
     }
@@ -140,6 +146,12 @@ impl Tables {
         candidates
             .filter(|table| table.replicas.iter().filter_map(ReplicaView::name).any(|name| target.is(name)))
             .collect()
+    }
+
+    /// Whether a table called `target` has replicas that may be on the queue's hosts, but cannot be tied to one.
+    pub(crate) fn has_untied_replicas(&self, target: &Target) -> bool {
+        self.unplaced.iter().any(|name| target.is(name))
+            || self.roots_of(target).iter().flat_map(|root| &root.replicas).any(ReplicaView::is_ours_but_unlisted)
     }
 
     /// The replica of `target` on `host`, with its root. A dropped table of that name lingers, so an active one comes first.

@@ -1,6 +1,6 @@
 //! Waiting until each replica of a table has the schema that a finished entry gave it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use ddlq_protocol::Timestamp;
@@ -8,10 +8,12 @@ use ddlq_protocol::replication::{TablePaths, names};
 use ddlq_store::{Expect, StoreError};
 
 use super::{Late, WaitError};
+use crate::error::option_names::SEARCH_PATH;
 use crate::on_cluster::details::Details;
 use crate::on_cluster::host_view::views;
 use crate::surroundings::servers::KnownHosts;
 use crate::surroundings::tables::{ReplicaView, TableView, Tables, Target};
+use crate::text::some_of;
 use crate::{EntryState, Host, HostProgress, QueueError, Replication, ShardState, TableReplica};
 
 /// An entry that every host has marked, and that one replica ran for each shard.
@@ -49,6 +51,16 @@ impl MarkedEntry {
             let runner = self.runner_of(shard)?;
             Some(Run { host: &runner.host, start: shard.tried_at?, end: runner.mark()?.written_at() })
         })
+    }
+
+    /// Whether it ran on a shard whose root is found neither by its table's name nor by the time of its change.
+    fn has_unfound_root(&self, tables: &Tables) -> bool {
+        let is_unfound = |run: Run| {
+            tables.find(&self.target, run.host).is_none()
+                && tables.changed_between(run.host, run.start, run.end).is_empty()
+        };
+        // With a root for each shard, it is only the hosts' names that cannot be tied to them.
+        tables.roots_of(&self.target).len() < self.runs().count() && self.runs().any(is_unfound)
     }
 
     /// Whether no root of its table's name shows its change, as when that table was renamed long ago.
@@ -93,6 +105,7 @@ impl SchemaWait {
             tables = read_tables(replication, marked, None).await?;
         }
         let mut lagging = Vec::new();
+        let mut unfound = BTreeSet::new();
         let mut seen = HashSet::new();
         for one in marked.iter().filter(|one| seen.insert((&one.database, one.entry.name()))) {
             if let Some(fault) = tables.gap_for(&one.target, one.entry.submission.hosts()) {
@@ -108,7 +121,18 @@ impl SchemaWait {
             }
             if one.entry.submission.statement().changes_schema() {
                 lagging.extend(lagging_replicas(&tables, one));
+                // A Replicated database says where its tables are, so there it can only have been dropped.
+                if one.database.is_none() && one.has_idle_replica() && one.has_unfound_root(&tables) {
+                    unfound.insert(&one.target.table);
+                }
             }
+        }
+        if !unfound.is_empty() {
+            tracing::warn!(
+                "a shard of the replicated table {} was not found, so only the marks were checked; unless it has been dropped \
+                 or renamed, name a directory above all its shards with {SEARCH_PATH}",
+                some_of(unfound)
+            );
         }
         Ok(Self { lagging })
     }

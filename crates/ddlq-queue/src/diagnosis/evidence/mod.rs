@@ -8,6 +8,7 @@ mod replica_fault;
 mod split;
 mod standstill;
 mod table_trouble;
+mod unfound_table;
 
 use std::ops::Deref;
 
@@ -19,6 +20,7 @@ pub(super) use replica_fault::ReplicaFault;
 pub(super) use split::{Split, SplitSign};
 pub(super) use standstill::{Activity, Standstill};
 pub(super) use table_trouble::TableTrouble;
+pub(super) use unfound_table::UnfoundTable;
 
 use super::options::Options;
 use crate::{HostView, Reading};

@@ -43,7 +43,7 @@ impl ReplicaFault {
 }
 
 /// The schema version that a mutation belongs to. An UPDATE or a DELETE has none.
-pub(super) fn alter_version(undone: &ReplicaMutation) -> Option<i32> {
+fn alter_version(undone: &ReplicaMutation) -> Option<i32> {
     undone.mutation.as_ref()?.alter_version.filter(|version| *version >= 0)
 }
 

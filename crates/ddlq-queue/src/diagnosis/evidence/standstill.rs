@@ -8,6 +8,7 @@ use ddlq_protocol::Timestamp;
 use super::facts::{Facts, has_answered_under_other_name};
 use super::idleness::{Idle, IdleReason, Misnaming};
 use super::replica_fault::FaultyReplica;
+use super::unfound_table::UnfoundTable;
 use crate::{EntryState, HostView, RunningEntry, ShardState, Status};
 
 /// One or two attempts are lost to any hiccup of the connection.
@@ -28,6 +29,8 @@ pub(crate) struct Standstill<'a> {
     pub(crate) activity: Activity<'a>,
     /// The replica of the entry's table that explains it.
     pub(crate) beneath: Option<FaultyReplica<'a>>,
+    /// Set if the entry's table is replicated but was not found, so that nothing is known of its replicas.
+    pub(crate) unfound_table: Option<UnfoundTable>,
     /// The timeout that it has caused, as the first link of a chain.
     pub(crate) symptom: Option<String>,
 }
@@ -76,7 +79,8 @@ impl<'a> Standstill<'a> {
             }
             Activity::LeftCluster | Activity::BehindDamage { .. } | Activity::Idle(_) => None,
         };
-        Some(Self { view, entry, index, activity, beneath, symptom: symptom(facts, view) })
+        let unfound_table = unfound_table(facts, view, index, activity);
+        Some(Self { view, entry, index, activity, beneath, unfound_table, symptom: symptom(facts, view) })
     }
 
     /// Whether the host is idle, has never answered any entry, and has nothing of its own to explain that.
@@ -105,6 +109,15 @@ impl<'a> Standstill<'a> {
         };
         facts.reading.hosts.iter().filter(is_peer).collect()
     }
+}
+
+fn unfound_table(facts: &Facts, view: &HostView, index: usize, activity: Activity) -> Option<UnfoundTable> {
+    if matches!(activity, Activity::LeftCluster | Activity::BehindDamage { .. } | Activity::Idle(_)) {
+        return None;
+    }
+    // Only for a replicated table does an entry get a shard's directory.
+    facts.details(index)?.shard_of(&view.host)?;
+    UnfoundTable::of(facts, &facts.target(facts.entry(index))?, &view.host)
 }
 
 fn symptom(facts: &Facts, view: &HostView) -> Option<String> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ddlq_protocol::replication::TableName;
 use ddlq_protocol::{Timestamp, codes};
 
-use super::replica_fault::{FaultyReplica, ReplicaFault, alter_version};
+use super::replica_fault::{FaultyReplica, ReplicaFault};
 use super::{Activity, Evidence, Standstill};
 use crate::diagnosis::levels::Severity;
 use crate::diagnosis::rule::Trouble;
@@ -70,11 +70,6 @@ impl<'e, 'a> TableTrouble<'e, 'a> {
     /// When the oldest mutation that the lead has not done was made.
     pub(crate) fn mutation_created_at(&self) -> Option<Timestamp> {
         Some(self.lead.replica.undone.first()?.mutation.as_ref()?.created_at)
-    }
-
-    /// Whether the lead has not done a mutation that later ALTERs of the table must wait for.
-    pub(crate) fn blocks_alters(&self) -> bool {
-        self.lead.replica.undone.iter().any(|undone| alter_version(undone).is_some())
     }
 
     /// Gives `trouble` its table and host, and puts the victim at the top of its chain.

@@ -32,6 +32,7 @@ fn describe(evidence: &Evidence, standstill: &Standstill, since: Timestamp) -> T
     }
     let (severity, action) =
         if behind == 0 { (Severity::Warning, Action::Wait) } else { (Severity::Critical, Action::Kill) };
+    let action = if standstill.unfound_table.is_some() { Action::Inspect } else { action };
     let remedy = if evidence.is_database() {
         in_database(evidence, standstill, action)
     } else {
@@ -59,10 +60,14 @@ fn in_queue(evidence: &Evidence, standstill: &Standstill, action: Action) -> Rem
 
 /// Programs run a remedy's first step, so that is the kill only where the remedy is one.
 fn wait_or_stop(action: Action, how_to_stop: String, stop: Step) -> Remedy {
-    if action == Action::Kill {
-        Remedy::new(action, format!("Wait, or stop it. {how_to_stop}")).with_step(stop)
-    } else {
-        Remedy::new(action, "No later entry waits for it, so it can be left to finish.").then(how_to_stop, stop)
+    match action {
+        Action::Kill => Remedy::new(action, format!("Wait, or stop it. {how_to_stop}")).with_step(stop),
+        Action::Inspect => {
+            let advice = "If it waits for a mutation that fails, it will never finish. So first run the doctor again, with \
+                          its table's directory.";
+            Remedy::new(action, advice).then(how_to_stop, stop)
+        }
+        _ => Remedy::new(action, "No later entry waits for it, so it can be left to finish.").then(how_to_stop, stop),
     }
 }
 

@@ -53,7 +53,7 @@ fn behind_a_fetch(evidence: &Evidence, table: &TableTrouble) -> Option<Trouble> 
     );
     let advice = "Do not kill the mutation, since here it only lacks its parts. Unless fetches were stopped on purpose, run on that host:";
     let statements = [format!("SYSTEM START FETCHES {name}"), format!("SYSTEM START REPLICATION QUEUES {name}")];
-    let severity = if table.blocks_alters() { Severity::Warning } else { Severity::Info };
+    let severity = if table.lead.replica.blocks_alters() { Severity::Warning } else { Severity::Info };
     Some(complete(evidence, table, Trouble::new(severity, seen, repair(table, advice, &statements))))
 }
 

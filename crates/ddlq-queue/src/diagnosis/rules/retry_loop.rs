@@ -48,7 +48,7 @@ fn describe(evidence: &Evidence, standstill: &Standstill, times: usize, is_regis
     let severity = if times > 0 && evidence.is_long_ago(queued_at) { Severity::Critical } else { Severity::Warning };
     let error = evidence.ask_for_message(&view.host, LATEST_ERROR.into(), "The server's latest error is");
     let error = error.or(Some("The error is not stored in ZooKeeper.".into()));
-    Trouble::new(severity, seen, remedy(evidence, standstill)).at(standstill).because(error).with_confidence(confidence)
+    Trouble::new(severity, seen, remedy(evidence, standstill)).with_confidence(confidence).at(standstill).because(error)
 }
 
 fn remedy(evidence: &Evidence, standstill: &Standstill) -> Remedy {

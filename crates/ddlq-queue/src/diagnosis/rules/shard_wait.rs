@@ -76,20 +76,21 @@ mod tests {
         scene.start(&head, "a").await;
         scene.start(&head, "b").await;
         expect![[r#"
-            shard-wait critical a 0 2, high, repair-replica
-            It has waited 60 min on query-0000000000 (DROP TABLE t ON CLUSTER c), but no replica of shard a:9000,b:9000 takes the lock.
+            shard-wait critical a 0 2, medium, repair-replica
+            It has waited 60 min on query-0000000000 (DROP TABLE t ON CLUSTER c), but no replica of shard a:9000,b:9000 takes the lock. No replicated table of that name was found on a:9000, so no replica or mutation was looked at. If it is one, name a directory above all its shards with option `search.paths`.
             Repair the replica that is read-only or stale, or let one become leader. On each host of the shard, run:
             SELECT database, table, is_readonly, can_become_leader, absolute_delay FROM system.replicas
-            shard-wait critical b 0 2, high, repair-replica
-            It has waited 60 min on query-0000000000 (DROP TABLE t ON CLUSTER c), but no replica of shard a:9000,b:9000 takes the lock.
+            shard-wait critical b 0 2, medium, repair-replica
+            It has waited 60 min on query-0000000000 (DROP TABLE t ON CLUSTER c), but no replica of shard a:9000,b:9000 takes the lock. No replicated table of that name was found on b:9000, so no replica or mutation was looked at. If it is one, name a directory above all its shards with option `search.paths`.
             Repair the replica that is read-only or stale, or let one become leader. On each host of the shard, run:
             SELECT database, table, is_readonly, can_become_leader, absolute_delay FROM system.replicas
         "#]].assert_eq(&scene.report_at(HOUR).await);
         scene.put(&head, &["shards", SHARD, "lock"], b"b:9000").await;
         expect![[r#"
-            long-running-head critical b 0 2, high, kill
-            It has been running query-0000000000 (DROP TABLE t ON CLUSTER c) for 60 min, with 1 entry behind it. It holds up a:9000 as well.
-            Wait, or stop it. Closing the client or deleting the entry stops nothing, a restart runs it again, and a kill undoes nothing. To stop it, run this on that host itself, never ON CLUSTER:
+            long-running-head critical b 0 2, medium, inspect
+            It has been running query-0000000000 (DROP TABLE t ON CLUSTER c) for 60 min, with 1 entry behind it. It holds up a:9000 as well. No replicated table of that name was found on b:9000, so no replica or mutation was looked at. If it is one, name a directory above all its shards with option `search.paths`.
+            If it waits for a mutation that fails, it will never finish. So first run the doctor again, with its table's directory.
+            Closing the client or deleting the entry stops nothing, a restart runs it again, and a kill undoes nothing. To stop it, run this on that host itself, never ON CLUSTER:
             KILL QUERY WHERE query LIKE '/* ddl_entry=query-0000000000 */%' SYNC
             Or add that server's address to this:
             ddlq kill --entry query-0000000000 --host b:9000
@@ -100,14 +101,14 @@ mod tests {
     async fn clickhouse_gives_up_after_four_tries() {
         let (scene, _) = first_of_two_entries_after("4").await;
         expect![[r#"
-            shard-wait critical a 0 2, high, repair-replica
-            Shard a:9000,b:9000 has used up its tries on query-0000000000 (DROP TABLE t ON CLUSTER c), and no replica will try again.
+            shard-wait critical a 0 2, medium, repair-replica
+            Shard a:9000,b:9000 has used up its tries on query-0000000000 (DROP TABLE t ON CLUSTER c), and no replica will try again. No replicated table of that name was found on a:9000, so no replica or mutation was looked at. If it is one, name a directory above all its shards with option `search.paths`.
             Repair the replica that is read-only or stale, or let one become leader. On each host of the shard, run:
             SELECT database, table, is_readonly, can_become_leader, absolute_delay FROM system.replicas
             Any of the tries may have taken effect, so look at the table and at system.mutations before you submit it again. To free the queue:
             ddlq remove --entry query-0000000000
-            shard-wait critical b 0 2, high, repair-replica
-            Shard a:9000,b:9000 has used up its tries on query-0000000000 (DROP TABLE t ON CLUSTER c), and no replica will try again.
+            shard-wait critical b 0 2, medium, repair-replica
+            Shard a:9000,b:9000 has used up its tries on query-0000000000 (DROP TABLE t ON CLUSTER c), and no replica will try again. No replicated table of that name was found on b:9000, so no replica or mutation was looked at. If it is one, name a directory above all its shards with option `search.paths`.
             Repair the replica that is read-only or stale, or let one become leader. On each host of the shard, run:
             SELECT database, table, is_readonly, can_become_leader, absolute_delay FROM system.replicas
             Any of the tries may have taken effect, so look at the table and at system.mutations before you submit it again. To free the queue:

@@ -37,12 +37,12 @@ fn describe(evidence: &Evidence, table: &TableTrouble) -> Option<Trouble> {
     let advanced_at = replica.advanced_at.filter(|time| !evidence.is_long_ago(*time));
     if let Some(time) = advanced_at {
         seen += &format!(" It is advancing: it finished a part {} ago.", roughly(evidence.age(time)));
-    } else if table.victim.is_none() && table.blocks_alters() {
+    } else if table.victim.is_none() && replica.blocks_alters() {
         seen += " Later ALTERs of the table will wait for it.";
     }
 
     let plan = Plan::of(evidence, table, undone);
-    let is_in_the_way = table.blocks_alters() && advanced_at.is_none();
+    let is_in_the_way = replica.blocks_alters() && advanced_at.is_none();
     let severity = if plan.is_failing() || is_in_the_way { Severity::Warning } else { Severity::Info };
     let remedy = match plan.remedy_for_twin() {
         Some(remedy) => remedy,
