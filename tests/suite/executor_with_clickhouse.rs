@@ -19,6 +19,9 @@ async fn beside_clickhouse(flavour: Flavour) {
         command
     };
 
+    let elsewhere = ["--dry-run", "--queue-path", "/new/ddl"];
+    Output::of(worker(spare, "fusion", &["datafusion"]).args(elsewhere)).fails_with(&["would make one there"]);
+
     // Real ClickHouse submits, and our worker finishes.
     first.enqueue("CREATE DATABASE early ON CLUSTER mixed").await;
     let listed = Output::of(worker(spare, "fusion", &["datafusion"]).arg("--dry-run")).success();

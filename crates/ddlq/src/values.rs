@@ -33,6 +33,14 @@ pub fn entry_name(text: &str) -> Result<String, Infallible> {
     })
 }
 
+/// SQL that was given as an argument, unless it is the name of a file.
+pub fn sql(text: String) -> anyhow::Result<String> {
+    if text.ends_with(".sql") && !text.contains(char::is_whitespace) {
+        anyhow::bail!("{text:?} is no SQL; to read a file of that name, put --file before it");
+    }
+    Ok(text)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -42,6 +50,12 @@ mod tests {
         assert_eq!(seconds("0.5"), Ok(Duration::from_millis(500)));
         assert!(["-1", "nan", "inf", "1e30", "1m"].iter().all(|text| seconds(text).is_err()));
         assert!(seconds("0").is_ok() && positive_seconds("0").is_err());
+    }
+
+    #[test]
+    fn the_name_of_a_file_is_not_taken_for_sql() {
+        assert!(sql("release-7.sql".into()).unwrap_err().to_string().contains("--file"));
+        assert!(sql("SELECT * FROM logs.sql".into()).is_ok());
     }
 
     #[test]

@@ -105,7 +105,7 @@ async fn it_is_safe_by_default() {
         ("SET datafusion.execution.batch_size = 1", Code::InvalidArgument, "SET"),
         ("SELECT * FROM 'Cargo.toml'", Code::InvalidArgument, "unknown table"),
         ("SELECT * FROM generate_series(1, 9)", Code::InvalidArgument, "generate_series"),
-        ("SELECT repeat('x', 9)", Code::InvalidArgument, "unknown function"),
+        ("SELECT repeat('x', 9)", Code::InvalidArgument, "unknown function repeat; a server switches it off"),
         ("SELECT name FROM zookeeper WHERE path = '/clickhouse'", Code::InvalidArgument, "confined"),
         ("SELECT name FROM zookeeper WHERE path = '/clickhouse/task_queue/ddl/../..'", Code::InvalidArgument, "valid"),
         (&format!("SELECT t0.entry FROM {}", product(2)), Code::ResourceExhausted, "100 rows"),

@@ -38,7 +38,8 @@ impl Failure {
     fn text(&self) -> String {
         let name = codes::name(self.code).unwrap_or_default();
         let message = ddlq_format::printable_lines(self.message.trim_end_matches('.'));
-        format!("Code: {}. DB::Exception: {message}. ({name}) (version {CLICKHOUSE_VERSION})\n", self.code)
+        let stop = if message.ends_with('?') { "" } else { "." };
+        format!("Code: {}. DB::Exception: {message}{stop} ({name}) (version {CLICKHOUSE_VERSION})\n", self.code)
     }
 
     fn with_body(&self, body: impl IntoResponse) -> Response {

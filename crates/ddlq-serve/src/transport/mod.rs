@@ -111,8 +111,15 @@ impl Transport {
             let Some(tls) = &self.tls else {
                 return self.serve_http(stream, connection.peer(), router, &draining).await;
             };
-            if let Some(Ok(stream)) = draining.run_until_cancelled(tls.accept(stream)).await {
-                self.serve_http(stream, connection.peer(), router, &draining).await;
+            match draining.run_until_cancelled(tls.accept(stream)).await {
+                Some(Ok(stream)) => self.serve_http(stream, connection.peer(), router, &draining).await,
+                // The client can be told nothing. One that only hangs up is a probe of the port.
+                Some(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                    tracing::warn!(
+                        "a client failed the TLS handshake ({error}); it must use TLS, and trust the certificate"
+                    );
+                }
+                _ => {}
             }
         };
         tokio::select! {

@@ -17,7 +17,8 @@ pub(super) const LINEAR_GROWTH: usize = 6;
 const SPLITTING_GROWTH: usize = 128;
 
 /// The size of their result is a number in the query.
-const UNBOUNDED: [&str; 7] = ["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
+pub(crate) const UNBOUNDED: [&str; 7] =
+    ["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
 
 /// Whether it is one of DataFusion's own that no [`Budget`](super::Budget) can bound. A server takes these out of its session.
 pub fn is_unbounded_function(function: &ScalarUDF) -> bool {

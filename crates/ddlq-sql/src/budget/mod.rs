@@ -34,6 +34,7 @@ use datafusion::common::{Result, exec_err};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use parking_lot::Mutex;
 
+pub(crate) use costs::UNBOUNDED;
 pub use costs::is_unbounded_function;
 pub(crate) use session::guarded_state;
 

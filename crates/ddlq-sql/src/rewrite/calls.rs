@@ -6,6 +6,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::build::{self, arguments, as_string, call, function_name, number, string};
 use super::rewriter::Rewriter;
+use crate::budget::UNBOUNDED;
 use crate::error::closest;
 use crate::functions::{self, Definition, Special, Template};
 use crate::{Error, Result, hidden};
@@ -82,6 +83,11 @@ impl Rewriter<'_> {
             function.name = ObjectName::from(vec![build::name(known)]);
         } else if lower == "unnest" {
             function.name = ObjectName::from(vec![Ident::new(lower)]);
+        } else if UNBOUNDED.contains(&&*lower) {
+            return Err(Error::unknown_function(
+                &name,
+                "a server switches it off, since its result can be of any size",
+            ));
         } else {
             let hint = match closest(&name, &functions::known_names(self.around.state)) {
                 Some(meant) => format!("did you mean {meant}?"),

@@ -12,8 +12,8 @@ use ddlq_protocol::script::split_statements;
 use ddlq_queue::diagnosis::Outlook;
 
 use super::doctor::COULD_NOT_TELL;
-use crate::output;
 use crate::source::Source;
+use crate::{output, values};
 
 #[derive(Args)]
 pub struct CheckArgs {
@@ -30,7 +30,7 @@ pub struct CheckArgs {
 
 pub async fn run(source: &Source, arguments: CheckArgs) -> Result<ExitCode> {
     let script = match (arguments.sql, arguments.file) {
-        (Some(sql), None) => sql,
+        (Some(sql), None) => values::sql(sql)?,
         (None, Some(path)) => text_file::read(&path, "SQL file")?,
         _ => bail!("give the statements either as an argument or with --file"),
     };

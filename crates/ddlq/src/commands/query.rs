@@ -9,8 +9,8 @@ use datafusion::common::runtime::SpawnedTask;
 use ddlq_sql::ClickHouseSql;
 use futures::TryStreamExt;
 
-use crate::output;
 use crate::source::Sources;
+use crate::{output, values};
 use ddlq_config::text_file;
 use ddlq_format::Format;
 
@@ -30,7 +30,7 @@ pub struct QueryArgs {
 
 pub async fn run(sources: &Sources, arguments: QueryArgs) -> Result<()> {
     let script = match (arguments.sql, arguments.file) {
-        (Some(sql), None) => sql,
+        (Some(sql), None) => values::sql(sql)?,
         (None, Some(path)) => text_file::read(&path, "SQL file")?,
         _ => bail!("give the SQL either as an argument or with --file"),
     };

@@ -16,6 +16,7 @@ use ddlq_sql::Value;
 use crate::output::{self, ProgressLine};
 use crate::signals::on_shutdown_signal;
 use crate::source::Source;
+use crate::values;
 use ddlq_config::text_file;
 use ddlq_format::Format;
 
@@ -65,7 +66,7 @@ pub async fn run(source: &Source, arguments: SubmitArgs) -> Result<()> {
     options.settings = arguments.setting;
     options.force = arguments.force;
     let sql = match (arguments.sql, arguments.file) {
-        (Some(sql), None) => sql,
+        (Some(sql), None) => values::sql(sql)?,
         (None, Some(path)) => {
             let script = text_file::read(&path, "SQL file")?;
             let statements = split_statements(&script);

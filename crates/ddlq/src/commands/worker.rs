@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use datafusion::prelude::SessionContext;
-use ddlq_executor::{DataFusionEngine, Engine, Worker, WorkerOptions};
+use ddlq_executor::{DataFusionEngine, Engine, Error, Worker, WorkerOptions};
 use ddlq_protocol::HostId;
+use ddlq_queue::QueueError;
 
 use super::serve::ServingArgs;
 use crate::output;
@@ -70,7 +71,12 @@ pub async fn run(sources: &Sources, arguments: WorkerArgs) -> Result<()> {
     options.retention = Some(source.config.retention);
     options.cleans_unfinished = arguments.clean_unfinished;
     if arguments.dry_run {
-        let entries = Worker::pending(&source.queue, &options).await?;
+        let entries = match Worker::pending(&source.queue, &options).await {
+            Err(Error::Queue(QueueError::NoQueue { path, .. })) => {
+                bail!("there is no DDL queue at {path}, so a worker would make one there; start it if that is meant")
+            }
+            entries => entries?,
+        };
         for entry in &entries {
             output::show(&format!("{}  {}", entry.name(), ddlq_format::printable(&entry.submission.query)))?;
         }
